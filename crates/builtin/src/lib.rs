@@ -1,0 +1,1 @@
+//! The resources that need no plugin.

@@ -1,0 +1,1 @@
+//! Planning, ordering and applying.

@@ -1,0 +1,1 @@
+//! One root module's directory, wired to the engine.

@@ -1,0 +1,84 @@
+//! What the engine asks of a provider, whether it runs in process or as a plugin.
+//!
+//! Values that cross this boundary bear no marks and have the type of their schema. No future here
+//! needs a particular runtime.
+//!
+//! Internal to trueform: no stable API.
+
+mod answer;
+mod request;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use trueform_schema::{Function, Schema};
+use trueform_value::Value;
+
+pub use answer::{Answer, Problem};
+pub use request::{ApplyRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject, TypeKind};
+
+/// One installed provider.
+#[async_trait]
+pub trait Factory: Send + Sync {
+    async fn catalog(&self) -> Result<Arc<dyn Catalog>, Problem>;
+
+    /// A new instance, not yet configured.
+    async fn start(&self) -> Result<Arc<dyn Provider>, Problem>;
+}
+
+/// A provider's schemas. Each is decoded when it is first asked for.
+pub trait Catalog: Send + Sync {
+    fn config(&self) -> Arc<Schema>;
+
+    /// The schema of `provider_meta` blocks.
+    fn meta(&self) -> Option<Arc<Schema>> {
+        None
+    }
+
+    fn schema(&self, kind: TypeKind, name: &str) -> Option<Arc<Schema>>;
+
+    fn names(&self, kind: TypeKind) -> Vec<String>;
+
+    fn function(&self, _name: &str) -> Option<Arc<Function>> {
+        None
+    }
+}
+
+/// A running provider. A call that could not be made at all answers with an error, like any other.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    async fn validate_config(&self, config: &Value) -> Answer<()>;
+
+    async fn configure(&self, config: &Value) -> Answer<()>;
+
+    /// Works before `configure`, and with unknown values.
+    async fn validate(&self, kind: TypeKind, type_name: &str, config: &Value) -> Answer<()>;
+
+    /// Brings stored attributes to the current schema.
+    async fn upgrade(&self, type_name: &str, stored: StoredObject<'_>) -> Answer<Value>;
+
+    /// A null value means that the object is gone.
+    async fn read(&self, request: ReadRequest<'_>) -> Answer<Object>;
+
+    async fn read_data(&self, type_name: &str, config: &Value, meta: Option<&Value>) -> Answer<Value>;
+
+    /// Also asked before a delete, with null `config` and `proposed`.
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned>;
+
+    /// With errors, the value is what the failure left behind, if the provider said.
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object>;
+
+    /// The objects of this type that `id` names, still to be read.
+    async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>>;
+
+    /// The arguments already have the parameters' types.
+    async fn call(&self, function: &str, _arguments: &[Value]) -> Answer<Value> {
+        Problem::error("Function not found", format!("The provider has no function {function:?}.")).into()
+    }
+
+    /// Asks calls in progress to end early. They still answer.
+    async fn interrupt(&self) {}
+
+    /// Ends the instance, and returns once its process is gone.
+    async fn close(&self) {}
+}

@@ -1,0 +1,70 @@
+//! The arguments and results of provider calls.
+
+use trueform_value::{Path, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TypeKind {
+    Resource,
+    Data,
+}
+
+/// A remote object, with the bytes that only its provider understands.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub value: Value,
+    pub private: Vec<u8>,
+    /// The provider's SDK is known to break the rules of consistency, so they are not enforced.
+    pub legacy_types: bool,
+}
+
+/// An object as the state holds it.
+#[derive(Clone, Copy, Debug)]
+pub struct StoredObject<'a> {
+    pub schema_version: u64,
+    pub json: &'a str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReadRequest<'a> {
+    pub type_name: &'a str,
+    pub current: &'a Value,
+    pub private: &'a [u8],
+    pub meta: Option<&'a Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PlanRequest<'a> {
+    pub type_name: &'a str,
+    /// Null for a create.
+    pub prior: &'a Value,
+    pub proposed: &'a Value,
+    pub config: &'a Value,
+    pub private: &'a [u8],
+    pub meta: Option<&'a Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub object: Object,
+    /// The places where a change, if there is one, needs a new object.
+    pub requires_replace: Vec<Path>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ApplyRequest<'a> {
+    pub type_name: &'a str,
+    /// Null for a create.
+    pub prior: &'a Value,
+    /// Null for a delete.
+    pub planned: &'a Value,
+    pub config: &'a Value,
+    pub private: &'a [u8],
+    pub meta: Option<&'a Value>,
+}
+
+impl Object {
+    /// An object without private bytes.
+    pub fn new(value: Value) -> Self {
+        Self { value, private: Vec::new(), legacy_types: false }
+    }
+}

@@ -1,0 +1,1 @@
+//! Plans, states and diagnostics as text and JSON.

@@ -1,0 +1,133 @@
+//! What a provider says about the shape of its objects.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use trueform_value::{Str, Type};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub version: u64,
+    pub block: Block,
+}
+
+/// Built by [`Block::new`], which works out its type once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub attributes: BTreeMap<Str, Attribute>,
+    pub blocks: BTreeMap<Str, NestedBlock>,
+    pub description: String,
+    pub deprecated: bool,
+    /// The object type of this block's values.
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attribute {
+    /// The type of its values, also for a nested attribute.
+    pub ty: Type,
+    pub nested: Option<NestedType>,
+    pub description: String,
+    pub required: bool,
+    pub optional: bool,
+    pub computed: bool,
+    pub sensitive: bool,
+    pub deprecated: bool,
+    pub write_only: bool,
+}
+
+/// The objects of a nested attribute.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NestedType {
+    pub nesting: Nesting,
+    /// It has attributes only.
+    pub block: Block,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NestedBlock {
+    pub nesting: Nesting,
+    pub block: Block,
+    pub min_items: u64,
+    /// 0 is no limit.
+    pub max_items: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Nesting {
+    Single,
+    List,
+    Set,
+    Map,
+    Group,
+}
+
+/// The signature of a provider's function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    pub parameters: Vec<Parameter>,
+    pub variadic: Option<Parameter>,
+    pub returns: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    pub name: String,
+    pub ty: Type,
+    pub allow_null: bool,
+    pub allow_unknown: bool,
+}
+
+impl Block {
+    pub fn new(attributes: BTreeMap<Str, Attribute>, blocks: BTreeMap<Str, NestedBlock>) -> Self {
+        let own = attributes.iter().map(|(name, attribute)| (name.clone(), attribute.ty.clone()));
+        let ty = Type::object(own.chain(blocks.iter().map(|(name, nested)| (name.clone(), nested.ty()))));
+        Self { attributes, blocks, description: String::new(), deprecated: false, ty }
+    }
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self::new(BTreeMap::new(), BTreeMap::new())
+    }
+}
+
+impl Attribute {
+    /// An attribute with no option set.
+    pub fn new(ty: Type) -> Self {
+        Self {
+            ty,
+            nested: None,
+            description: String::new(),
+            required: false,
+            optional: false,
+            computed: false,
+            sensitive: false,
+            deprecated: false,
+            write_only: false,
+        }
+    }
+}
+
+impl NestedBlock {
+    /// Blocks whose types may differ cannot share a list or map, so those become tuples and objects.
+    pub fn ty(&self) -> Type {
+        match self.nesting {
+            Nesting::List | Nesting::Map if self.block.ty.has_dynamic() => Type::Dynamic,
+            nesting => nesting.of(self.block.ty.clone()),
+        }
+    }
+}
+
+impl Nesting {
+    /// The type that holds objects of type `object` in this mode.
+    pub fn of(self, object: Type) -> Type {
+        match self {
+            Self::Single | Self::Group => object,
+            Self::List => Type::list(object),
+            Self::Set => Type::set(object),
+            Self::Map => Type::map(object),
+        }
+    }
+}

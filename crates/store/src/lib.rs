@@ -1,0 +1,1 @@
+//! State backends and access to local files.

@@ -1,0 +1,25 @@
+//! Types, values, unknowns, marks and their codecs.
+//!
+//! Internal to trueform: no stable API.
+
+pub mod convert;
+pub mod json;
+mod marks;
+pub mod msgpack;
+mod number;
+mod order;
+mod path;
+mod ty;
+mod unknown;
+mod value;
+mod walk;
+
+pub use marks::Marks;
+pub use number::Number;
+pub use path::{Path, PathError, Step};
+pub use ty::{ObjectType, Type};
+pub use unknown::{Bound, Refinements, Unknown};
+pub use value::{Data, Dict, Seq, Value, normalize};
+
+/// Text that is cheap to clone.
+pub type Str = std::sync::Arc<str>;
