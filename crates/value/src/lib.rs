@@ -2,7 +2,9 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod codec;
 pub mod convert;
+mod equality;
 pub mod json;
 mod marks;
 pub mod msgpack;
@@ -14,8 +16,9 @@ mod unknown;
 mod value;
 mod walk;
 
+pub use codec::MAX_DEPTH;
 pub use marks::Marks;
-pub use number::Number;
+pub use number::{Notation, Number};
 pub use path::{Path, PathError, Step};
 pub use ty::{ObjectType, Type};
 pub use unknown::{Bound, Refinements, Unknown};

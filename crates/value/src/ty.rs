@@ -102,10 +102,42 @@ impl Type {
         }
     }
 
+    /// Whether the two are equal, but for optional attributes and wherever `constraint` is `Dynamic`.
+    pub fn conforms_to(&self, constraint: &Type) -> bool {
+        match (self, constraint) {
+            (_, Self::Dynamic) => true,
+            (Self::List(a), Self::List(b)) | (Self::Set(a), Self::Set(b)) | (Self::Map(a), Self::Map(b)) => {
+                a.conforms_to(b)
+            }
+            (Self::Tuple(a), Self::Tuple(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.conforms_to(b))
+            }
+            (Self::Object(a), Self::Object(b)) => {
+                a.attributes.len() == b.attributes.len()
+                    && a.attributes
+                        .iter()
+                        .zip(&b.attributes)
+                        .all(|(a, b)| a.0 == b.0 && a.1.conforms_to(&b.1))
+            }
+            _ => self == constraint,
+        }
+    }
+
+    fn has_optional(&self) -> bool {
+        match self {
+            Self::Tuple(elements) => elements.iter().any(Self::has_optional),
+            Self::Object(object) => {
+                !object.optional.is_empty() || object.attributes.iter().any(|(_, ty)| ty.has_optional())
+            }
+            _ => self.element().is_some_and(Self::has_optional),
+        }
+    }
+
     /// The same type with every attribute required, which is the form that values have.
     #[must_use]
     pub fn without_optional(&self) -> Self {
         match self {
+            _ if !self.has_optional() => self.clone(),
             Self::Dynamic | Self::Bool | Self::Number | Self::String => self.clone(),
             Self::List(element) => Self::list(element.without_optional()),
             Self::Set(element) => Self::set(element.without_optional()),

@@ -1,6 +1,9 @@
 //! Values that are decided only at apply, and what is already known of them.
 
-use crate::{Number, Str, Type};
+use crate::{Number, Str, Type, Value};
+
+/// A longer list stays unknown, since a provider could promise any length.
+const MAX_EXPANDED_LENGTH: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unknown {
@@ -31,5 +34,27 @@ pub struct Bound {
 impl Refinements {
     pub fn not_null() -> Self {
         Self { not_null: true, ..Self::default() }
+    }
+
+    /// The value, or at least the shape, that these promises force.
+    pub(crate) fn only_possibility(&self, ty: &Type) -> Option<Value> {
+        let length = self.max_length.filter(|max| *max == self.min_length);
+        let unknowns = |element: &Type, count| vec![Value::unknown(element.clone()); count];
+        match (ty, length) {
+            _ if !self.not_null => None,
+            (Type::Number, _) if self.lower == self.upper => self
+                .lower
+                .as_ref()
+                .filter(|bound| bound.inclusive)
+                .map(|bound| Value::number(bound.value.clone())),
+            (Type::List(element), Some(length @ ..=MAX_EXPANDED_LENGTH)) => {
+                Some(Value::list(Type::clone(element), unknowns(element, length)))
+            }
+            (Type::Set(element), Some(length @ ..=1)) => {
+                Some(Value::set(Type::clone(element), unknowns(element, length)))
+            }
+            (Type::Map(element), Some(0)) => Some(Value::map::<Str>(Type::clone(element), [])),
+            _ => None,
+        }
     }
 }

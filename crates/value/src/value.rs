@@ -57,6 +57,11 @@ impl<T> Container<T> {
         Arc::new(Self { items, element, ty: OnceLock::new(), wholly_known, inner_marks })
     }
 
+    /// The element type of a list, set or map.
+    pub fn element(&self) -> Option<&Type> {
+        self.element.as_ref()
+    }
+
     fn collection_type(&self, make: fn(Type) -> Type) -> Type {
         self.ty.get_or_init(|| make(self.element.clone().unwrap_or(Type::Dynamic))).clone()
     }
@@ -116,8 +121,12 @@ impl Value {
         Self::unknown(Type::Dynamic)
     }
 
-    /// An unknown with promises. One of unknown type can make none.
+    /// An unknown with promises. One of unknown type can make none. Promises that leave only one
+    /// possibility, such as a list's exact length, give a known value.
     pub fn refined(ty: Type, refinements: Refinements) -> Self {
+        if let Some(known) = refinements.only_possibility(&ty) {
+            return known;
+        }
         let refinements = if ty == Type::Dynamic { Refinements::default() } else { refinements };
         Self::new(Data::Unknown(Arc::new(Unknown { ty, refinements })))
     }
@@ -179,6 +188,30 @@ impl Value {
                 let attributes = dict.iter().map(|(name, value)| (name.clone(), value.ty()));
                 dict.ty.get_or_init(|| Type::object(attributes)).clone()
             }
+        }
+    }
+
+    /// Whether `self.ty() == *ty`, without building the type.
+    pub fn has_type(&self, ty: &Type) -> bool {
+        match (&self.data, ty) {
+            (Data::Null(own), _) => own == ty,
+            (Data::Unknown(unknown), _) => unknown.ty == *ty,
+            (Data::Bool(_), Type::Bool)
+            | (Data::Number(_), Type::Number)
+            | (Data::String(_), Type::String) => true,
+            (Data::List(seq), Type::List(element)) | (Data::Set(seq), Type::Set(element)) => {
+                seq.element() == Some(element)
+            }
+            (Data::Map(dict), Type::Map(element)) => dict.element() == Some(element),
+            (Data::Tuple(seq), Type::Tuple(types)) => {
+                seq.len() == types.len() && seq.iter().zip(types.iter()).all(|(item, ty)| item.has_type(ty))
+            }
+            (Data::Object(dict), Type::Object(object)) => {
+                object.optional().is_empty()
+                    && dict.len() == object.attributes().len()
+                    && dict.iter().zip(object.attributes()).all(|(a, b)| a.0 == b.0 && a.1.has_type(&b.1))
+            }
+            _ => false,
         }
     }
 
