@@ -1,1 +1,30 @@
 //! The language's built-in functions.
+//!
+//! Each module lists its functions as a table of [`Function`]s. The crate does no I/O: files and clocks
+//! come from an [`Environment`]. Internal to trueform: no stable API.
+
+mod call;
+mod environment;
+mod function;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+pub use call::CallError;
+pub use environment::{DirEntry, Environment, FileKind, Sealed, read_text};
+pub use function::Function;
+
+static FUNCTIONS: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
+    let tables: &[&[Function]] = &[];
+    tables.iter().copied().flatten().map(|function| (function.name(), function)).collect()
+});
+
+/// The function of that name, given without a namespace.
+pub fn lookup(name: &str) -> Option<&'static Function> {
+    FUNCTIONS.get(name).copied()
+}
+
+/// Every function's name, in order.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.keys().copied()
+}
