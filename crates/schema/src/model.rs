@@ -11,7 +11,7 @@ pub struct Schema {
     pub block: Block,
 }
 
-/// Built by [`Block::new`], which works out its type once.
+/// Built by [`Block::new`], which works out once what follows from its attributes and blocks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
     pub attributes: BTreeMap<Str, Attribute>,
@@ -20,6 +20,10 @@ pub struct Block {
     pub deprecated: bool,
     /// The object type of this block's values.
     pub ty: Type,
+    /// Whether an attribute at any depth is sensitive.
+    pub has_sensitive: bool,
+    /// Whether an attribute at any depth is write-only.
+    pub has_write_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +87,30 @@ impl Block {
     pub fn new(attributes: BTreeMap<Str, Attribute>, blocks: BTreeMap<Str, NestedBlock>) -> Self {
         let own = attributes.iter().map(|(name, attribute)| (name.clone(), attribute.ty.clone()));
         let ty = Type::object(own.chain(blocks.iter().map(|(name, nested)| (name.clone(), nested.ty()))));
-        Self { attributes, blocks, description: String::new(), deprecated: false, ty }
+        let inner = || {
+            let of_attributes =
+                attributes.values().filter_map(|attribute| Some(&attribute.nested.as_ref()?.block));
+            of_attributes.chain(blocks.values().map(|nested| &nested.block))
+        };
+        let has_sensitive = attributes.values().any(|a| a.sensitive) || inner().any(|b| b.has_sensitive);
+        let has_write_only = attributes.values().any(|a| a.write_only) || inner().any(|b| b.has_write_only);
+        Self {
+            attributes,
+            blocks,
+            description: String::new(),
+            deprecated: false,
+            ty,
+            has_sensitive,
+            has_write_only,
+        }
+    }
+
+    /// How the nested attribute or block called `name` holds its objects, and their schema.
+    pub(crate) fn nested(&self, name: &str) -> Option<(Nesting, &Block)> {
+        match self.attributes.get(name) {
+            Some(attribute) => attribute.nested.as_ref().map(|nested| (nested.nesting, &nested.block)),
+            None => self.blocks.get(name).map(|nested| (nested.nesting, &nested.block)),
+        }
     }
 }
 
@@ -121,6 +148,11 @@ impl NestedBlock {
 }
 
 impl Nesting {
+    /// Whether it holds one object, and no collection of them.
+    pub fn is_single(self) -> bool {
+        matches!(self, Self::Single | Self::Group)
+    }
+
     /// The type that holds objects of type `object` in this mode.
     pub fn of(self, object: Type) -> Type {
         match self {
