@@ -1,0 +1,92 @@
+//! A provider's schemas, kept as the bytes that it sent until one is asked for.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use prost::bytes::Bytes;
+use trueform_provider::{Catalog, TypeKind};
+use trueform_schema::{Function, Schema};
+
+use crate::protocol::Protocol;
+use crate::{decode, wire};
+
+pub struct Schemas {
+    pub capabilities: wire::ServerCapabilities,
+    protocol: Protocol,
+    config: Arc<Schema>,
+    meta: Option<Arc<Schema>>,
+    resources: Shelf<Schema>,
+    data_sources: Shelf<Schema>,
+    functions: Shelf<Function>,
+}
+
+type Decoded<T> = Result<Arc<T>, String>;
+
+/// Encoded things by name, each decoded at most once.
+struct Shelf<T>(BTreeMap<String, (Bytes, OnceLock<Decoded<T>>)>);
+
+impl<T> Shelf<T> {
+    fn new(entries: &[wire::Entry]) -> Self {
+        Self(
+            entries.iter().map(|entry| (entry.key.clone(), (entry.value.clone(), OnceLock::new()))).collect(),
+        )
+    }
+
+    fn get(&self, name: &str, decode: impl FnOnce(Bytes) -> Result<T, String>) -> Option<Decoded<T>> {
+        let (encoded, decoded) = self.0.get(name)?;
+        Some(decoded.get_or_init(|| decode(encoded.clone()).map(Arc::new)).clone())
+    }
+}
+
+impl Schemas {
+    pub fn new(protocol: Protocol, reply: &wire::SchemaReply) -> Result<Self, String> {
+        let decode = |encoded: &Bytes| decode::schema(protocol, encoded.clone()).map(Arc::new);
+        Ok(Self {
+            capabilities: reply.server_capabilities.clone().unwrap_or_default(),
+            protocol,
+            config: decode(&reply.provider)?,
+            meta: (!reply.provider_meta.is_empty()).then(|| decode(&reply.provider_meta)).transpose()?,
+            resources: Shelf::new(&reply.resource_schemas),
+            data_sources: Shelf::new(&reply.data_source_schemas),
+            functions: Shelf::new(&reply.functions),
+        })
+    }
+
+    /// Like [`Catalog::schema`], but tells a schema that is unreadable from one that is missing.
+    pub fn find(&self, kind: TypeKind, name: &str) -> Option<Decoded<Schema>> {
+        self.shelf(kind).get(name, |encoded| decode::schema(self.protocol, encoded))
+    }
+
+    pub fn find_function(&self, name: &str) -> Option<Decoded<Function>> {
+        self.functions.get(name, decode::function)
+    }
+
+    fn shelf(&self, kind: TypeKind) -> &Shelf<Schema> {
+        match kind {
+            TypeKind::Resource => &self.resources,
+            TypeKind::Data => &self.data_sources,
+        }
+    }
+}
+
+impl Catalog for Schemas {
+    fn config(&self) -> Arc<Schema> {
+        self.config.clone()
+    }
+
+    fn meta(&self) -> Option<Arc<Schema>> {
+        self.meta.clone()
+    }
+
+    fn schema(&self, kind: TypeKind, name: &str) -> Option<Arc<Schema>> {
+        self.find(kind, name)?.ok()
+    }
+
+    fn names(&self, kind: TypeKind) -> Vec<String> {
+        self.shelf(kind).0.keys().cloned().collect()
+    }
+
+    fn function(&self, name: &str) -> Option<Arc<Function>> {
+        self.find_function(name)?.ok()
+    }
+}

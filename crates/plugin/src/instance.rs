@@ -1,0 +1,303 @@
+//! The provider calls, as requests to a process.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use trueform_provider::{
+    Answer, ApplyRequest, Catalog, Object, PlanRequest, Planned, Problem, Provider, ReadRequest,
+    StoredObject, TypeKind,
+};
+use trueform_value::{Type, Value, msgpack};
+
+use crate::catalog::Schemas;
+use crate::process::Process;
+use crate::protocol::Method;
+use crate::{decode, wire};
+
+/// The version of OpenTofu whose behaviour providers may count on.
+const ENGINE_VERSION: &str = "1.11.0";
+const CAPABILITIES: Option<wire::ClientCapabilities> =
+    Some(wire::ClientCapabilities { write_only_attributes_allowed: true });
+
+pub struct Instance {
+    pub process: Process,
+    pub schemas: Arc<Schemas>,
+}
+
+fn encode(value: &Value, ty: &Type) -> Result<Option<wire::DynamicValue>, Problem> {
+    match msgpack::encode(value, ty) {
+        Ok(msgpack) => Ok(Some(wire::DynamicValue { msgpack, json: String::new() })),
+        Err(error) => Err(Problem::error("Value does not fit the provider's schema", format!("{error}."))),
+    }
+}
+
+/// Turns a call that could not be made into an answer.
+async fn attempt<T>(call: impl Future<Output = Result<Answer<T>, Problem>>) -> Answer<T> {
+    call.await.unwrap_or_else(Answer::from)
+}
+
+/// Reads the value only if the provider reported no error.
+fn answer<T>(diagnostics: Vec<wire::Diagnostic>, value: impl FnOnce() -> Result<T, Problem>) -> Answer<T> {
+    let mut answer = Answer { value: None, problems: decode::problems(diagnostics) };
+    if !answer.has_errors() {
+        answer.value = value().map_err(|problem| answer.problems.push(problem)).ok();
+    }
+    answer
+}
+
+impl Instance {
+    fn found<T>(&self, what: &str, name: &str, found: Option<Result<T, String>>) -> Result<T, Problem> {
+        let missing =
+            || Problem::error(format!("Unknown {what}"), format!("The provider has no {what} {name:?}."));
+        found
+            .ok_or_else(missing)?
+            .map_err(|error| self.process.nonsense(format!("for the schema of {name}, {error}")))
+    }
+
+    fn type_of(&self, kind: TypeKind, name: &str) -> Result<Type, Problem> {
+        let what = if kind == TypeKind::Data { "data source" } else { "resource type" };
+        Ok(self.found(what, name, self.schemas.find(kind, name))?.block.ty.clone())
+    }
+
+    /// A provider that has a schema for `provider_meta` expects a value, if only null.
+    fn meta(&self, meta: Option<&Value>) -> Result<Option<wire::DynamicValue>, Problem> {
+        let Some(schema) = self.schemas.meta() else { return Ok(None) };
+        encode(meta.unwrap_or(&Value::null(schema.block.ty.clone())), &schema.block.ty)
+    }
+
+    fn decode(&self, encoded: Option<&wire::DynamicValue>, ty: &Type) -> Result<Value, Problem> {
+        decode::value(encoded, ty).map_err(|error| self.process.nonsense(error))
+    }
+
+    /// A deferred reply holds a placeholder, which must not pass for a fact.
+    fn refuse_deferral(&self, deferred: Option<()>) -> Result<(), Problem> {
+        deferred.map_or(Ok(()), |()| {
+            Err(self.process.nonsense("it deferred the work, which it was not allowed to do"))
+        })
+    }
+}
+
+#[async_trait]
+impl Provider for Instance {
+    async fn validate_config(&self, config: &Value) -> Answer<()> {
+        attempt(async {
+            let request = wire::ValidateProvider { config: encode(config, &self.schemas.config().block.ty)? };
+            let reply: wire::ValidateProviderReply =
+                self.process.call(Method::ValidateProvider, request).await?;
+            Ok(answer(reply.diagnostics, || Ok(())))
+        })
+        .await
+    }
+
+    async fn configure(&self, config: &Value) -> Answer<()> {
+        attempt(async {
+            let request = wire::Configure {
+                terraform_version: ENGINE_VERSION.into(),
+                config: encode(config, &self.schemas.config().block.ty)?,
+                client_capabilities: CAPABILITIES,
+            };
+            let reply: wire::DiagnosticsReply = self.process.call(Method::Configure, request).await?;
+            Ok(answer(reply.diagnostics, || Ok(())))
+        })
+        .await
+    }
+
+    async fn validate(&self, kind: TypeKind, type_name: &str, config: &Value) -> Answer<()> {
+        attempt(async {
+            let (config, type_name) = (encode(config, &self.type_of(kind, type_name)?)?, type_name.into());
+            let reply: wire::DiagnosticsReply = match kind {
+                TypeKind::Resource => {
+                    let request =
+                        wire::ValidateResource { type_name, config, client_capabilities: CAPABILITIES };
+                    self.process.call(Method::ValidateResource, request).await?
+                }
+                TypeKind::Data => {
+                    self.process.call(Method::ValidateData, wire::ValidateData { type_name, config }).await?
+                }
+            };
+            Ok(answer(reply.diagnostics, || Ok(())))
+        })
+        .await
+    }
+
+    async fn upgrade(&self, type_name: &str, stored: StoredObject<'_>) -> Answer<Value> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Resource, type_name)?;
+            let request = wire::Upgrade {
+                type_name: type_name.into(),
+                version: stored.schema_version.try_into().unwrap_or(i64::MAX),
+                raw_state: Some(wire::RawState { json: stored.json.into() }),
+            };
+            let reply: wire::UpgradeReply = self.process.call(Method::Upgrade, request).await?;
+            Ok(answer(reply.diagnostics, || self.decode(reply.upgraded_state.as_ref(), &ty)))
+        })
+        .await
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Resource, request.type_name)?;
+            let request = wire::Read {
+                type_name: request.type_name.into(),
+                current_state: encode(request.current, &ty)?,
+                private: request.private.into(),
+                provider_meta: self.meta(request.meta)?,
+                client_capabilities: CAPABILITIES,
+            };
+            let reply: wire::ReadReply = self.process.call(Method::Read, request).await?;
+            Ok(answer(reply.diagnostics, || {
+                self.refuse_deferral(reply.deferred)?;
+                Ok(Object {
+                    private: reply.private,
+                    ..Object::new(self.decode(reply.new_state.as_ref(), &ty)?)
+                })
+            }))
+        })
+        .await
+    }
+
+    async fn read_data(&self, type_name: &str, config: &Value, meta: Option<&Value>) -> Answer<Value> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Data, type_name)?;
+            let request = wire::ReadData {
+                type_name: type_name.into(),
+                config: encode(config, &ty)?,
+                provider_meta: self.meta(meta)?,
+                client_capabilities: CAPABILITIES,
+            };
+            let reply: wire::ReadDataReply = self.process.call(Method::ReadData, request).await?;
+            Ok(answer(reply.diagnostics, || {
+                self.refuse_deferral(reply.deferred)?;
+                self.decode(reply.state.as_ref(), &ty)
+            }))
+        })
+        .await
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Resource, request.type_name)?;
+            if request.proposed.is_null() && !self.schemas.capabilities.plan_destroy {
+                let object = Object { private: request.private.into(), ..Object::new(Value::null(ty)) };
+                return Ok(Answer::ok(Planned { object, requires_replace: Vec::new() }));
+            }
+            let request = wire::Plan {
+                type_name: request.type_name.into(),
+                prior_state: encode(request.prior, &ty)?,
+                proposed_new_state: encode(request.proposed, &ty)?,
+                config: encode(request.config, &ty)?,
+                prior_private: request.private.into(),
+                provider_meta: self.meta(request.meta)?,
+                client_capabilities: CAPABILITIES,
+            };
+            let reply: wire::PlanReply = self.process.call(Method::Plan, request).await?;
+            Ok(answer(reply.diagnostics, || {
+                self.refuse_deferral(reply.deferred)?;
+                let value = self.decode(reply.planned_state.as_ref(), &ty)?;
+                Ok(Planned {
+                    object: Object {
+                        value,
+                        private: reply.planned_private,
+                        legacy_types: reply.legacy_type_system,
+                    },
+                    requires_replace: reply.requires_replace.into_iter().map(decode::path).collect(),
+                })
+            }))
+        })
+        .await
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Resource, request.type_name)?;
+            let request = wire::Apply {
+                type_name: request.type_name.into(),
+                prior_state: encode(request.prior, &ty)?,
+                planned_state: encode(request.planned, &ty)?,
+                config: encode(request.config, &ty)?,
+                planned_private: request.private.into(),
+                provider_meta: self.meta(request.meta)?,
+            };
+            let reply: wire::ApplyReply = self.process.call(Method::Apply, request).await?;
+            let mut answer = Answer { value: None, problems: decode::problems(reply.diagnostics) };
+            // After an error, silence about the object does not mean that it is gone.
+            if reply.new_state.is_some() || !answer.has_errors() {
+                match self.decode(reply.new_state.as_ref(), &ty) {
+                    Ok(value) => {
+                        answer.value = Some(Object {
+                            value,
+                            private: reply.private,
+                            legacy_types: reply.legacy_type_system,
+                        });
+                    }
+                    Err(problem) => answer.problems.push(problem),
+                }
+            }
+            Ok(answer)
+        })
+        .await
+    }
+
+    async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Resource, type_name)?;
+            let request = wire::Import {
+                type_name: type_name.into(),
+                id: id.into(),
+                client_capabilities: CAPABILITIES,
+            };
+            let reply: wire::ImportReply = self.process.call(Method::Import, request).await?;
+            Ok(answer(reply.diagnostics, || {
+                self.refuse_deferral(reply.deferred)?;
+                let object = |found: wire::Imported| {
+                    Ok(Object {
+                        private: found.private,
+                        ..Object::new(self.decode(found.state.as_ref(), &ty)?)
+                    })
+                };
+                reply
+                    .imported_resources
+                    .into_iter()
+                    .filter(|found| found.type_name == type_name)
+                    .map(object)
+                    .collect()
+            }))
+        })
+        .await
+    }
+
+    async fn call(&self, function: &str, arguments: &[Value]) -> Answer<Value> {
+        attempt(async {
+            let signature = self.found("function", function, self.schemas.find_function(function))?;
+            let parameter =
+                |position: usize| signature.parameters.get(position).or(signature.variadic.as_ref());
+            let failed = |detail| Problem::error(format!("Function {function} failed"), detail);
+            let mut request = wire::Call { name: function.into(), arguments: Vec::new() };
+            for (position, argument) in arguments.iter().enumerate() {
+                let parameter =
+                    parameter(position).ok_or_else(|| failed("It was given too many arguments.".into()))?;
+                request.arguments.extend(encode(argument, &parameter.ty)?);
+            }
+            let reply: wire::CallReply = self.process.call(Method::CallFunction, request).await?;
+            let Some(error) = reply.error else {
+                return Ok(self.decode(reply.result.as_ref(), &signature.returns).into());
+            };
+            Err(failed(
+                match error.function_argument.and_then(|position| parameter(position.try_into().ok()?)) {
+                    Some(parameter) => format!("Argument {:?}: {}", parameter.name, error.text),
+                    None => error.text,
+                },
+            ))
+        })
+        .await
+    }
+
+    async fn interrupt(&self) {
+        // If this fails, the calls in progress simply run to their end.
+        let _ = self.process.call::<()>(Method::Stop, ()).await;
+    }
+
+    async fn close(&self) {
+        self.process.close().await;
+    }
+}

@@ -1,0 +1,248 @@
+//! The protocol's messages, with only the fields that we use.
+//!
+//! A message that is declared as `Bytes` is decoded later, if at all. Each message lists its names in the
+//! protocols, with `5:` or `6:` before one that only that version has. A test holds every field against
+//! the descriptors that real providers serve.
+
+use prost::bytes::Bytes;
+
+pub const SEVERITY_WARNING: i32 = 2;
+
+macro_rules! messages {
+    ($($name:ident $aliases:tt { $($tag:tt $field:ident: $ty:ty [$($kind:tt)*],)* })*) => {
+        $(
+            #[derive(Clone, PartialEq, prost::Message)]
+            pub struct $name {
+                $(#[prost($($kind)*, tag = $tag)] pub $field: $ty,)*
+            }
+        )*
+
+        #[cfg(test)]
+        pub const DECLARED: &[(&[&str], &[DeclaredField])] =
+            &[$((&$aliases, &[$(($tag, stringify!($field), stringify!($($kind)*))),*])),*];
+    };
+}
+
+/// A field's number, name and encoding.
+#[cfg(test)]
+pub type DeclaredField = (i32, &'static str, &'static str);
+
+/// What a plugin wrote to its standard output or error after the handshake.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct StdioData {
+    #[prost(bytes = "vec", tag = 2)]
+    pub data: Vec<u8>,
+}
+
+messages! {
+    DynamicValue ["DynamicValue"] {
+        1 msgpack: Vec<u8> [bytes = "vec"],
+        2 json: String [string],
+    }
+    Diagnostic ["Diagnostic"] {
+        1 severity: i32 [int32],
+        2 summary: String [string],
+        3 detail: String [string],
+        4 attribute: Option<AttributePath> [message, optional],
+    }
+    AttributePath ["AttributePath"] {
+        1 steps: Vec<PathStep> [message, repeated],
+    }
+    PathStep ["AttributePath.Step"] {
+        1 attribute_name: Option<String> [string, optional],
+        2 element_key_string: Option<String> [string, optional],
+        3 element_key_int: Option<i64> [int64, optional],
+    }
+    ClientCapabilities ["ClientCapabilities"] {
+        2 write_only_attributes_allowed: bool [bool],
+    }
+    ServerCapabilities ["ServerCapabilities"] {
+        1 plan_destroy: bool [bool],
+        2 get_provider_schema_optional: bool [bool],
+    }
+    SchemaReply ["GetProviderSchema.Response"] {
+        1 provider: Bytes [bytes = "bytes"],
+        2 resource_schemas: Vec<Entry> [message, repeated],
+        3 data_source_schemas: Vec<Entry> [message, repeated],
+        4 diagnostics: Vec<Diagnostic> [message, repeated],
+        5 provider_meta: Bytes [bytes = "bytes"],
+        6 server_capabilities: Option<ServerCapabilities> [message, optional],
+        7 functions: Vec<Entry> [message, repeated],
+    }
+    Entry ["GetProviderSchema.Response.ResourceSchemasEntry"] {
+        1 key: String [string],
+        2 value: Bytes [bytes = "bytes"],
+    }
+    Schema ["Schema"] {
+        1 version: i64 [int64],
+        2 block: Option<Block> [message, optional],
+    }
+    Block ["Schema.Block"] {
+        2 attributes: Vec<Bytes> [bytes = "bytes", repeated],
+        3 block_types: Vec<NestedBlock> [message, repeated],
+        4 description: String [string],
+        6 deprecated: bool [bool],
+    }
+    NestedBlock ["Schema.NestedBlock"] {
+        1 type_name: String [string],
+        2 block: Option<Block> [message, optional],
+        3 nesting: i32 [int32],
+        4 min_items: i64 [int64],
+        5 max_items: i64 [int64],
+    }
+    Attribute ["Schema.Attribute"] {
+        1 name: String [string],
+        2 r#type: Bytes [bytes = "bytes"],
+        3 description: String [string],
+        4 required: bool [bool],
+        5 optional: bool [bool],
+        6 computed: bool [bool],
+        7 sensitive: bool [bool],
+        9 deprecated: bool [bool],
+    }
+    AttributeRest5 ["5:Schema.Attribute"] {
+        10 write_only: bool [bool],
+    }
+    AttributeRest6 ["6:Schema.Attribute"] {
+        10 nested_type: Option<NestedType> [message, optional],
+        11 write_only: bool [bool],
+    }
+    NestedType ["6:Schema.Object"] {
+        1 attributes: Vec<Bytes> [bytes = "bytes", repeated],
+        3 nesting: i32 [int32],
+    }
+    Function ["Function"] {
+        1 parameters: Vec<Parameter> [message, repeated],
+        2 variadic_parameter: Option<Parameter> [message, optional],
+        3 r#return: Option<Return> [message, optional],
+    }
+    Parameter ["Function.Parameter"] {
+        1 name: String [string],
+        2 r#type: Bytes [bytes = "bytes"],
+        3 allow_null_value: bool [bool],
+        4 allow_unknown_values: bool [bool],
+    }
+    Return ["Function.Return"] {
+        1 r#type: Bytes [bytes = "bytes"],
+    }
+    ValidateProvider ["5:PrepareProviderConfig.Request", "6:ValidateProviderConfig.Request"] {
+        1 config: Option<DynamicValue> [message, optional],
+    }
+    ValidateProviderReply ["5:PrepareProviderConfig.Response", "6:ValidateProviderConfig.Response"] {
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+    }
+    Configure ["5:Configure.Request", "6:ConfigureProvider.Request"] {
+        1 terraform_version: String [string],
+        2 config: Option<DynamicValue> [message, optional],
+        3 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    ValidateResource ["5:ValidateResourceTypeConfig.Request", "6:ValidateResourceConfig.Request"] {
+        1 type_name: String [string],
+        2 config: Option<DynamicValue> [message, optional],
+        3 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    ValidateData ["5:ValidateDataSourceConfig.Request", "6:ValidateDataResourceConfig.Request"] {
+        1 type_name: String [string],
+        2 config: Option<DynamicValue> [message, optional],
+    }
+    DiagnosticsReply [
+        "5:Configure.Response", "5:ValidateResourceTypeConfig.Response", "5:ValidateDataSourceConfig.Response",
+        "6:ConfigureProvider.Response", "6:ValidateResourceConfig.Response", "6:ValidateDataResourceConfig.Response",
+    ] {
+        1 diagnostics: Vec<Diagnostic> [message, repeated],
+    }
+    Upgrade ["UpgradeResourceState.Request"] {
+        1 type_name: String [string],
+        2 version: i64 [int64],
+        3 raw_state: Option<RawState> [message, optional],
+    }
+    RawState ["RawState"] {
+        1 json: String [string],
+    }
+    UpgradeReply ["UpgradeResourceState.Response"] {
+        1 upgraded_state: Option<DynamicValue> [message, optional],
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+    }
+    Read ["ReadResource.Request"] {
+        1 type_name: String [string],
+        2 current_state: Option<DynamicValue> [message, optional],
+        3 private: Vec<u8> [bytes = "vec"],
+        4 provider_meta: Option<DynamicValue> [message, optional],
+        5 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    ReadReply ["ReadResource.Response"] {
+        1 new_state: Option<DynamicValue> [message, optional],
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+        3 private: Vec<u8> [bytes = "vec"],
+        4 deferred: Option<()> [message, optional],
+    }
+    ReadData ["ReadDataSource.Request"] {
+        1 type_name: String [string],
+        2 config: Option<DynamicValue> [message, optional],
+        3 provider_meta: Option<DynamicValue> [message, optional],
+        4 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    ReadDataReply ["ReadDataSource.Response"] {
+        1 state: Option<DynamicValue> [message, optional],
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+        3 deferred: Option<()> [message, optional],
+    }
+    Plan ["PlanResourceChange.Request"] {
+        1 type_name: String [string],
+        2 prior_state: Option<DynamicValue> [message, optional],
+        3 proposed_new_state: Option<DynamicValue> [message, optional],
+        4 config: Option<DynamicValue> [message, optional],
+        5 prior_private: Vec<u8> [bytes = "vec"],
+        6 provider_meta: Option<DynamicValue> [message, optional],
+        7 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    PlanReply ["PlanResourceChange.Response"] {
+        1 planned_state: Option<DynamicValue> [message, optional],
+        2 requires_replace: Vec<AttributePath> [message, repeated],
+        3 planned_private: Vec<u8> [bytes = "vec"],
+        4 diagnostics: Vec<Diagnostic> [message, repeated],
+        5 legacy_type_system: bool [bool],
+        6 deferred: Option<()> [message, optional],
+    }
+    Apply ["ApplyResourceChange.Request"] {
+        1 type_name: String [string],
+        2 prior_state: Option<DynamicValue> [message, optional],
+        3 planned_state: Option<DynamicValue> [message, optional],
+        4 config: Option<DynamicValue> [message, optional],
+        5 planned_private: Vec<u8> [bytes = "vec"],
+        6 provider_meta: Option<DynamicValue> [message, optional],
+    }
+    ApplyReply ["ApplyResourceChange.Response"] {
+        1 new_state: Option<DynamicValue> [message, optional],
+        2 private: Vec<u8> [bytes = "vec"],
+        3 diagnostics: Vec<Diagnostic> [message, repeated],
+        4 legacy_type_system: bool [bool],
+    }
+    Import ["ImportResourceState.Request"] {
+        1 type_name: String [string],
+        2 id: String [string],
+        3 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    ImportReply ["ImportResourceState.Response"] {
+        1 imported_resources: Vec<Imported> [message, repeated],
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+        3 deferred: Option<()> [message, optional],
+    }
+    Imported ["ImportResourceState.ImportedResource"] {
+        1 type_name: String [string],
+        2 state: Option<DynamicValue> [message, optional],
+        3 private: Vec<u8> [bytes = "vec"],
+    }
+    Call ["CallFunction.Request"] {
+        1 name: String [string],
+        2 arguments: Vec<DynamicValue> [message, repeated],
+    }
+    CallReply ["CallFunction.Response"] {
+        1 result: Option<DynamicValue> [message, optional],
+        2 error: Option<FunctionError> [message, optional],
+    }
+    FunctionError ["FunctionError"] {
+        1 text: String [string],
+        2 function_argument: Option<i64> [int64, optional],
+    }
+}
