@@ -8,7 +8,7 @@ use trueform_value::{Marks, Number, Str, Type, Value};
 use crate::Environment;
 
 /// The longest text that a function builds from a few small arguments.
-const MAX_TEXT_BYTES: usize = 64 << 20;
+pub(crate) const MAX_TEXT_BYTES: usize = 64 << 20;
 /// The most elements that a function builds from a few small arguments.
 pub(crate) const MAX_ELEMENTS: usize = 4_000_000;
 

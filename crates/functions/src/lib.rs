@@ -4,8 +4,17 @@
 //! come from an [`Environment`]. Internal to trueform: no stable API.
 
 mod call;
+mod collection;
+mod crypto;
+mod encoding;
 mod environment;
+mod files;
 mod function;
+mod network;
+mod number;
+mod text;
+mod time;
+mod types;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -15,8 +24,23 @@ pub use environment::{DirEntry, Environment, FileKind, Sealed, read_text};
 pub use function::Function;
 
 static FUNCTIONS: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
-    let tables: &[&[Function]] = &[];
-    tables.iter().copied().flatten().map(|function| (function.name(), function)).collect()
+    let tables = [
+        collection::lists::FUNCTIONS,
+        collection::maps::FUNCTIONS,
+        collection::search::FUNCTIONS,
+        collection::sets::FUNCTIONS,
+        crypto::FUNCTIONS,
+        encoding::FUNCTIONS,
+        files::FUNCTIONS,
+        network::FUNCTIONS,
+        number::FUNCTIONS,
+        text::format::FUNCTIONS,
+        text::regex::FUNCTIONS,
+        text::strings::FUNCTIONS,
+        time::FUNCTIONS,
+        types::FUNCTIONS,
+    ];
+    tables.into_iter().flatten().map(|function| (function.name(), function)).collect()
 });
 
 /// The function of that name, given without a namespace.
