@@ -1,0 +1,207 @@
+//! Where providers come from, according to the peers' CLI configuration.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use trueform_address::ProviderSource;
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use crate::cli_syntax::{self, Node};
+
+pub type Env<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+#[derive(Default)]
+pub struct CliConfig {
+    pub methods: Vec<Method>,
+    pub overrides: Vec<(Pattern, PathBuf)>,
+    /// The peers' shared cache of downloaded packages.
+    pub plugin_cache: Option<PathBuf>,
+    pub warnings: Diagnostics,
+}
+
+pub struct Method {
+    pub origin: Origin,
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
+}
+
+pub enum Origin {
+    Directory(PathBuf),
+    /// The method's name.
+    Network(String),
+}
+
+/// `[HOST/]NAMESPACE/NAME`, where a part may be `*`. Without a host it means either peer's registry.
+pub struct Pattern {
+    host: Option<String>,
+    namespace: String,
+    name: String,
+}
+
+impl Pattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        let lower = text.to_lowercase();
+        let parts: Vec<_> = lower.split('/').collect();
+        match parts[..] {
+            [ref host @ .., namespace, name] if host.len() < 2 && !parts.contains(&"") => Ok(Self {
+                host: host.first().map(|host| (*host).into()),
+                namespace: namespace.into(),
+                name: name.into(),
+            }),
+            _ => Err(format!("{text:?} is not of the form NAMESPACE/NAME or HOST/NAMESPACE/NAME")),
+        }
+    }
+
+    pub fn matches(&self, provider: &ProviderSource) -> bool {
+        let fits = |pattern: &str, part: &str| pattern == "*" || pattern == part;
+        self.host.as_ref().map_or(provider.has_default_host(), |host| fits(host, &provider.host))
+            && fits(&self.namespace, &provider.namespace)
+            && fits(&self.name, &provider.name)
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.host.iter().try_for_each(|host| write!(f, "{host}/"))?;
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl Method {
+    pub fn for_all(origin: Origin) -> Self {
+        Self { origin, include: Vec::new(), exclude: Vec::new() }
+    }
+
+    pub fn serves(&self, provider: &ProviderSource) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(provider));
+        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+    }
+}
+
+impl CliConfig {
+    /// Relative paths start at `root`, which is where the peers run.
+    pub fn load(root: &Path, env: Env) -> Result<Self, Diagnostic> {
+        let path_in = |name: &str| env(name).filter(|value| !value.is_empty()).map(|value| root.join(value));
+        let named = path_in("TF_CLI_CONFIG_FILE").or_else(|| path_in("TERRAFORM_CONFIG"));
+        let home = path_in("HOME");
+        let files = match named {
+            Some(file) => vec![file],
+            None => default_files(home.as_deref(), path_in("XDG_CONFIG_HOME")),
+        };
+        let (mut config, mut is_explicit) = (Self::default(), false);
+        for file in files {
+            let invalid = |what| {
+                Diagnostic::error("Invalid CLI configuration", format!("In {}: {what}.", file.display()))
+            };
+            let text = match fs::read_to_string(&file) {
+                Ok(text) => text,
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    let detail = format!("{} does not exist, so the defaults apply.", file.display());
+                    config.warnings.push(Diagnostic::warning("CLI configuration not found", detail));
+                    continue;
+                }
+                Err(error) => return Err(invalid(error.to_string())),
+            };
+            let settings = cli_syntax::parse(&text)
+                .map_err(|line| invalid(format!("line {line} has a syntax error")))?;
+            for (name, node) in settings.settings() {
+                match name {
+                    "provider_installation" if is_explicit => {
+                        return Err(invalid("there may be only one provider_installation block".into()));
+                    }
+                    "provider_installation" => {
+                        is_explicit = true;
+                        config.add_methods(root, node).map_err(invalid)?;
+                    }
+                    "plugin_cache_dir" => {
+                        config.plugin_cache =
+                            node.text().map(|dir| root.join(with_home(dir, home.as_deref())))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if !is_explicit {
+            let mirrors = implied_mirrors(root, home.as_deref(), env).into_iter().map(Origin::Directory);
+            config.methods = mirrors.chain([Origin::Network("direct".into())]).map(Method::for_all).collect();
+        }
+        config.plugin_cache = path_in("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
+        Ok(config)
+    }
+
+    fn add_methods(&mut self, root: &Path, block: &Node) -> Result<(), String> {
+        let methods = block
+            .settings()
+            .into_iter()
+            .flat_map(|(name, node)| node.items().iter().map(move |body| (name, body)));
+        for (name, body) in methods {
+            let origin = match name {
+                "filesystem_mirror" => {
+                    let path =
+                        body.get("path").and_then(Node::text).ok_or("filesystem_mirror needs a path")?;
+                    Origin::Directory(root.join(path))
+                }
+                "direct" | "network_mirror" | "oci_mirror" => Origin::Network(name.into()),
+                "dev_overrides" => {
+                    for (provider, dir) in body.settings() {
+                        let dir = dir.text().ok_or("each of dev_overrides must be a directory's path")?;
+                        self.overrides.push((Pattern::parse(provider)?, root.join(dir)));
+                    }
+                    continue;
+                }
+                _ => return Err(format!("{name:?} is not a way to install providers")),
+            };
+            let patterns = |setting| {
+                let items = body.get(setting).map_or(&[][..], Node::items);
+                items
+                    .iter()
+                    .map(|item| Pattern::parse(item.text().unwrap_or_default()))
+                    .collect::<Result<_, _>>()
+            };
+            self.methods.push(Method {
+                origin,
+                include: patterns("include")?,
+                exclude: patterns("exclude")?,
+            });
+        }
+        Ok(())
+    }
+}
+
+fn with_home(path: &str, home: Option<&Path>) -> PathBuf {
+    let below = ["$HOME/", "${HOME}/"].iter().find_map(|prefix| path.strip_prefix(prefix));
+    home.zip(below).map_or_else(|| path.into(), |(home, below)| home.join(below))
+}
+
+/// The first main file that exists, and the fragments in `~/.terraform.d`.
+fn default_files(home: Option<&Path>, xdg_config: Option<PathBuf>) -> Vec<PathBuf> {
+    let in_home = |name: &str| home.map(|home| home.join(name));
+    let main =
+        [in_home(".tofurc"), in_home(".terraformrc"), xdg_config.map(|dir| dir.join("opentofu/tofurc"))];
+    let entries =
+        in_home(".terraform.d").and_then(|dir| fs::read_dir(dir).ok()).into_iter().flatten().flatten();
+    let is_fragment =
+        |file: &PathBuf| [".tfrc", ".tfrc.json"].iter().any(|end| file.to_string_lossy().ends_with(end));
+    let mut fragments: Vec<_> = entries.map(|entry| entry.path()).filter(is_fragment).collect();
+    fragments.sort();
+    main.into_iter().flatten().find(|file| file.exists()).into_iter().chain(fragments).collect()
+}
+
+fn implied_mirrors(root: &Path, home: Option<&Path>, env: Env) -> Vec<PathBuf> {
+    let set = |name| env(name).filter(|value| !value.is_empty());
+    let own_data = set("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(home?.join(".local/share")));
+    let shared_data = set("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".into());
+    let data_dirs = own_data.into_iter().chain(std::env::split_paths(&shared_data));
+    let mut mirrors = vec![root.join("terraform.d/plugins")];
+    mirrors.extend(home.map(|home| home.join(".terraform.d/plugins")));
+    mirrors.extend(data_dirs.flat_map(|dir| [dir.join("opentofu/plugins"), dir.join("terraform/plugins")]));
+    if cfg!(target_os = "macos") {
+        let support = "Library/Application Support/io.terraform/plugins";
+        mirrors.extend(home.into_iter().chain([Path::new("/")]).map(|base| base.join(support)));
+    }
+    mirrors.retain(|dir| dir.is_dir());
+    mirrors
+}
