@@ -84,11 +84,9 @@ impl Block {
                     block.collect_flagged(flag, member, &path(), found)
                 }
                 Some((Nesting::Set, block)) => {
-                    if !is_flagged
-                        && children(member).any(|(_, object)| !block.flagged(flag, object).is_empty())
-                    {
-                        found.push(path());
-                    }
+                    let holds_any =
+                        children(member).any(|(_, object)| !block.flagged(flag, object).is_empty());
+                    found.extend((holds_any && !is_flagged).then(path));
                 }
                 Some((Nesting::List | Nesting::Map, block)) => children(member).for_each(|(step, object)| {
                     block.collect_flagged(flag, object, &path().join(step), found)

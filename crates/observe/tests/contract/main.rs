@@ -1,3 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
 mod envelope;
 mod harness;
 mod merge;

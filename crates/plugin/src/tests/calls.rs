@@ -158,7 +158,10 @@ fn protocol_6_has_nested_attributes() {
     decodes_every_schema(&*catalog);
     let secret = catalog.schema(TypeKind::Resource, "kubernetes_secret_v1").unwrap();
     assert!(secret.block.attributes["data_wo"].write_only);
-    assert_eq!((secret.block.blocks["metadata"].min_items, secret.block.blocks["metadata"].max_items), (1, 1));
+    assert_eq!(
+        (secret.block.blocks["metadata"].min_items, secret.block.blocks["metadata"].max_items),
+        (1, 1)
+    );
     let provider = block_on(plugin.start()).unwrap();
     assert!(
         block_on(provider.validate(TypeKind::Resource, "kubernetes_secret_v1", &secret.block.empty_value()))
