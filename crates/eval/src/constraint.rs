@@ -137,7 +137,12 @@ fn object(entries: &[(Expr, Expr)]) -> Result<Constraint, Diagnostics> {
         if default.is_some() || !constraint.defaults.is_none() {
             defaults.insert(name.clone(), (default, constraint.defaults));
         }
-        types.insert(name.clone(), constraint.ty);
+        if types.insert(name.clone(), constraint.ty).is_some() {
+            return Err(invalid(
+                format!("{} is already declared. Remove one of the two.", quote(name)),
+                key.span,
+            ));
+        }
     }
     let defaults = if defaults.is_empty() { Defaults::None } else { Defaults::Attributes(defaults) };
     Ok(Constraint { ty: Type::object_with_optional(types, optional), defaults })

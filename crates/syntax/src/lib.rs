@@ -14,7 +14,7 @@ mod text;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use json::{parse_json_config, parse_json_values};
-pub use native::{parse_expression, parse_file, parse_template};
+pub use native::{parse_expression, parse_file, parse_nested_template, parse_template};
 pub use source::{FileId, Source, Sources, Span};
 pub use text::{decode_text, is_identifier, quote};
 

@@ -2,7 +2,7 @@
 
 use trueform_syntax::ast::{Block, Body, Expr, ExprKind};
 use trueform_syntax::{Diagnostic, quote};
-use trueform_value::{Str, Type, Value};
+use trueform_value::{Marks, Step, Str, Type, Value};
 
 use super::{Contents, Instance, Shape};
 use crate::expr::{Evaluator, elements, is_iterable};
@@ -76,7 +76,8 @@ impl<'a> Dynamic<'a> {
 }
 
 impl Evaluator<'_> {
-    /// Each generated block bears the marks of `for_each`. An unknown one generates a single placeholder.
+    /// An unknown `for_each` generates a single placeholder. As in OpenTofu, a sensitive one marks the
+    /// arguments that the content sets, and not those of blocks nested in it.
     pub(super) fn expand_dynamic(&mut self, block: &Block, shape: Shape, found: &mut Vec<Instance>) {
         let dynamic = Dynamic::read(block, shape.labelled).map_err(|error| self.errors.push(error)).ok();
         let Some((collection, dynamic)) = dynamic.and_then(|it| Some((self.for_each(it.for_each)?, it)))
@@ -93,10 +94,12 @@ impl Evaluator<'_> {
         let (marks, discreet) = (collection.marks(), self.discreet);
         self.discreet |= !marks.is_empty();
         let mut generate = |key: Value, value: Value, contents: Contents| {
-            let element = Value::object([("key", key), ("value", value)]).marked(marks);
+            let element =
+                Value::object([("key", key), ("value", value)]).marked(marks.without(Marks::SENSITIVE));
             self.bindings.push((dynamic.iterator.clone(), element));
-            let key = dynamic.label.and_then(|label| self.label(label));
-            let value = self.body(dynamic.content, shape.schema, contents).marked(marks);
+            let key = dynamic.label.and_then(|label| self.label(label, marks));
+            let value =
+                mark_arguments(self.body(dynamic.content, shape.schema, contents), dynamic.content, marks);
             self.bindings.pop();
             found.push(Instance {
                 value,
@@ -124,15 +127,26 @@ impl Evaluator<'_> {
         None
     }
 
-    fn label(&mut self, expr: &Expr) -> Option<Str> {
+    fn label(&mut self, expr: &Expr, of_for_each: Marks) -> Option<Str> {
         const SUMMARY: &str = "Invalid dynamic block label";
         let value = self.eval_cleanly(expr)?;
         let value = self.require(&value, &Type::String, SUMMARY, "This label", expr.span)?;
-        let label = value.as_str().filter(|_| value.marks().is_empty()).map(Str::from);
+        let label = value.as_str().filter(|_| (value.marks() | of_for_each).is_empty()).map(Str::from);
         if label.is_none() {
-            let detail = "A label must be known while planning, and neither sensitive nor ephemeral. Use another value.";
+            let detail = "A label must be known while planning, and neither sensitive nor ephemeral. Use \
+                          another value.";
             self.fail(SUMMARY, detail, expr.span);
         }
         label
     }
+}
+
+fn mark_arguments(object: Value, content: &Body, marks: Marks) -> Value {
+    if marks.is_empty() {
+        return object;
+    }
+    object.map_children(|step, value| match step {
+        Some(Step::Attr(name)) if content.attribute(&name).is_some() => value.clone().marked(marks),
+        _ => value.clone(),
+    })
 }

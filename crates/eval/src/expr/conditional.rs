@@ -41,7 +41,8 @@ impl Evaluator<'_> {
         let Some(ty) = common_type(&a.0, &b.0) else {
             let discreet = self.discreet || !(a.0.deep_marks() | b.0.deep_marks()).is_empty();
             let detail = format!(
-                "Both results must convert to one type, but {}. Convert one of them, or use null for \"no value\".",
+                "Both results must convert to one type, but {}. Convert one of them, or use null for \"no \
+                 value\".",
                 difference(&a.0.ty(), &b.0.ty(), discreet)
             );
             return self.fail(INCONSISTENT, detail, parts.when_true.span.to(parts.when_false.span));

@@ -41,11 +41,14 @@ impl Evaluator<'_> {
         if !is_iterable(&collection) {
             return self.not_iterable(&collection, &each.collection);
         }
+        if is_untyped(&collection) {
+            return Value::dynamic();
+        }
         let (bound, discreet) = (self.bindings.len(), self.discreet);
         self.discreet |= !collection.marks().is_empty();
         let mut results =
             Results { marks: collection.marks(), undecided: !collection.is_known(), ..Results::default() };
-        if !is_untyped(&collection) && self.check_condition(each, bound, &mut results) {
+        if self.check_condition(each, bound, &mut results) {
             for (key, value) in elements(&collection) {
                 self.bind(each, bound, key, value.clone());
                 self.add_element(each, &mut results);
@@ -125,7 +128,8 @@ impl Evaluator<'_> {
         if group.len() > 1 && !each.groups {
             let secret = self.discreet || !results.marks.is_empty();
             let detail = format!(
-                "Two elements give {}. Make the keys differ, or write \"...\" after the value to group by key.",
+                "Two elements give {}. Make the keys differ, or write \"...\" after the value to group by \
+                 key.",
                 if secret { "the same key".into() } else { format!("the key {}", quote(name)) }
             );
             self.fail("Duplicate object key", detail, key_expr.span);

@@ -3,6 +3,9 @@
 //! An expression that fails still yields a value: an unknown of the type that it would have had. That is
 //! part of the language, because a branch that is not taken lends its type and marks to the result even
 //! when its errors are dropped.
+//!
+//! Some operations leave an unknown result without its operands' marks, exactly where OpenTofu does, so
+//! that plans agree. Nothing leaks: the marks are there once the value is known.
 
 mod access;
 mod call;
@@ -183,7 +186,8 @@ impl<'s> Evaluator<'s> {
 
     fn object_key(&mut self, key: &Expr) -> Value {
         if matches!(key.kind, ExprKind::Traversal(_)) {
-            let detail = "Put this key in parentheses to use the value that it refers to, or in quotes to use \
+            let detail = "Put this key in parentheses to use the value that it refers to, or in quotes to \
+                          use \
                           it as text.";
             return self.fail("Ambiguous attribute key", detail, key.span);
         }

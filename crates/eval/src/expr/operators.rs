@@ -26,12 +26,11 @@ impl Evaluator<'_> {
         else {
             return Value::unknown(ty);
         };
-        let result = match value.data() {
-            Data::Number(number) => Value::number(-number),
-            Data::Bool(truth) => Value::bool(!truth),
+        match value.data() {
+            Data::Number(number) => Value::number(-number).marked(value.marks()),
+            Data::Bool(truth) => Value::bool(!truth).marked(value.marks()),
             _ => unknown_not_null(ty),
-        };
-        result.marked(value.marks())
+        }
     }
 
     pub(super) fn operations(&mut self, first: &Expr, rest: &[(BinaryOperator, Expr)]) -> Value {

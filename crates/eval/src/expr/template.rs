@@ -46,9 +46,12 @@ impl Evaluator<'_> {
 
     pub(super) fn repeat(&mut self, each: &For) -> Value {
         let results = self.iterate(each);
-        let mut joined =
-            Joined { has_unknown: !results.is_known(), marks: results.marks(), ..Joined::default() };
-        for result in results.items().unwrap_or_default() {
+        let Some(items) = results.items() else { return Value::unknown(Type::String) };
+        if !results.is_wholly_known() {
+            return Value::unknown(Type::String).marked(results.marks());
+        }
+        let mut joined = Joined { marks: results.marks(), ..Joined::default() };
+        for result in items {
             self.append(&mut joined, result, each.value.span);
         }
         joined.finish()

@@ -2,13 +2,18 @@
 
 use trueform_functions::{CallError, Environment, read_text};
 use trueform_syntax::ast::Expr;
-use trueform_syntax::{Diagnostic, Diagnostics, MAX_NESTING, Span, is_identifier, parse_template, quote};
+use trueform_syntax::{
+    Diagnostic, Diagnostics, MAX_NESTING, Span, is_identifier, parse_nested_template, quote,
+};
 use trueform_value::convert::convert;
 use trueform_value::{Marks, Str, Type, Value};
 
 use super::Evaluator;
 use crate::Uses;
 use crate::suggest::suggest_or;
+
+/// How deep in expressions one template may render another. The rest of the limit is for the innermost one.
+const MAX_RECURSION_DEPTH: usize = MAX_NESTING * 3 / 4;
 
 #[derive(Clone, Copy)]
 pub(super) enum TemplateSource<'e> {
@@ -48,12 +53,13 @@ impl Evaluator<'_> {
             return Err(invalid(index, "it must not be null"));
         }
         // All that is passed to a file marks its result. A string is marked only by what it uses.
-        let (variables, marks) = match source {
-            TemplateSource::File(_) => (variables.unmarked_deep(), template.marks() | variables.deep_marks()),
-            TemplateSource::String => (variables.unmarked(), template.marks() | variables.marks()),
+        let (variables, of_variables) = match source {
+            TemplateSource::File(_) => (variables.unmarked_deep(), variables.deep_marks()),
+            TemplateSource::String => (variables.unmarked(), variables.marks()),
         };
+        let marks = template.marks() | of_variables;
         let Some(given) = template.as_str().filter(|_| variables.is_known()) else {
-            return Ok(Value::dynamic().marked(marks));
+            return Ok(Value::dynamic().marked(of_variables));
         };
         // A template that ends its own recursion with `%{if}` would go on in the branch not taken.
         if self.untaken && self.rendering.active.contains(&template) {
@@ -95,11 +101,11 @@ impl Evaluator<'_> {
         marks: Marks,
         call: Span,
     ) -> Result<Value, Diagnostics> {
-        self.rendering.too_deep |= self.depth > MAX_NESTING && self.rendering.active.len() > 1;
+        self.rendering.too_deep |= self.depth > MAX_RECURSION_DEPTH && self.rendering.active.len() > 1;
         if self.rendering.too_deep {
             return Err(Diagnostics::new());
         }
-        let template = parse_template(call.file, text)?;
+        let template = parse_nested_template(call.file, text, self.depth)?;
         let discreet = self.discreet;
         check_variables(&template, &bindings, discreet || !marks.is_empty())?;
         self.discreet |= !marks.is_empty();

@@ -76,7 +76,11 @@ static RESOURCE: Layout = Layout {
 
 static LIFECYCLE: Layout = Layout {
     blocks: &[("precondition", 0, &TEMPLATES), ("postcondition", 0, &TEMPLATES)],
-    arguments: &[("ignore_changes", Expression), ("replace_triggered_by", Expression)],
+    arguments: &[
+        ("ignore_changes", Expression),
+        ("replace_triggered_by", Expression),
+        ("create_before_destroy", Literal),
+    ],
     other_arguments: Template,
 };
 

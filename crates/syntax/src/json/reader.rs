@@ -129,7 +129,9 @@ impl Reader<'_> {
                     self.escape(&mut decoded)?;
                 }
                 _ => {
-                    return Err(self.expected("a closing quote (write a line break as \\n, and a tab as \\t)"));
+                    return Err(
+                        self.expected("a closing quote (write a line break as \\n, and a tab as \\t)")
+                    );
                 }
             }
         }

@@ -159,7 +159,8 @@ impl Parser<'_> {
             self.position = at;
         }
         Number::parse(&self.text[start..self.position]).map(Value::number).ok_or_else(|| {
-            let detail = "This is malformed or out of range. Write a number like 12, 1.5 or 2e3, or put text in quotes.";
+            let detail = "This is malformed or out of range. Write a number like 12, 1.5 or 2e3, or put \
+                          text in quotes.";
             error("Invalid number literal", detail, self.since(start))
         })
     }

@@ -27,7 +27,14 @@ pub fn parse_expression(file: FileId, text: &str) -> Result<Expr, Diagnostics> {
 
 /// Parses a template without quotes, such as the file of `templatefile`. Line endings stay as they are.
 pub fn parse_template(file: FileId, text: &str) -> Result<Expr, Diagnostics> {
-    report(Parser::new(file, text).bare_template())
+    parse_nested_template(file, text, 0)
+}
+
+/// Parses a template that will be evaluated `depth` levels deep, which counts towards the nesting limit.
+pub fn parse_nested_template(file: FileId, text: &str, depth: usize) -> Result<Expr, Diagnostics> {
+    let mut parser = Parser::new(file, text);
+    parser.depth = depth;
+    report(parser.bare_template())
 }
 
 /// Parses the content of the JSON string at `string`, which lies `depth` levels deep, as an expression.

@@ -190,6 +190,11 @@ impl<'a> Parser<'a> {
                     at += 1;
                     break;
                 }
+                // OpenTofu cuts the line here, so a `~` on the next one leaves this space alone.
+                [b'$' | b'%', b' ' | b'\t', b'\n', ..] if !quoted => {
+                    at += 2;
+                    break;
+                }
                 [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => {
                     decoded.push_str(&self.text[verbatim..at]);
                     (verbatim, at) = (at + 1, at + 3);
@@ -227,7 +232,8 @@ impl<'a> Parser<'a> {
             }
             _ => {
                 return Err(invalid(
-                    "The escapes are \\n, \\r, \\t, \\\", \\uNNNN and \\UNNNNNNNN. For a backslash, write \\\\.",
+                    "The escapes are \\n, \\r, \\t, \\\", \\uNNNN and \\UNNNNNNNN. For a backslash, write \
+                     \\\\.",
                 ));
             }
         };

@@ -1,0 +1,4 @@
+mod bodies;
+mod expressions;
+mod support;
+mod uses;
