@@ -170,7 +170,8 @@ fn less(a: &Value, b: &Value) -> Option<bool> {
     if let (Some(a), Some(b)) = (a.as_number(), b.as_number()) {
         return Some(a < b);
     }
-    let below = |low: &Value, high: &Value| matches!((range(low).1, range(high).0), (Some(top), Some(bottom)) if top < bottom);
+    let below =
+        |low: &Value, high: &Value| range(low).1.zip(range(high).0).is_some_and(|(top, bottom)| top < bottom);
     if below(a, b) { Some(true) } else { below(b, a).then_some(false) }
 }
 
