@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Data, Refinements, Type, Unknown, Value};
+use crate::{Data, Refinements, Type, Unknown, Value, order};
 
 impl Value {
     /// A bool, or unknown while the answer depends on an unknown. It bears both sides' marks.
@@ -28,9 +28,11 @@ fn same_known(a: &Value, b: &Value) -> bool {
             Arc::ptr_eq(x, y) || (x.element() == y.element() && pairwise(x, y, same_known))
         }
         (Data::Set(x), Data::Set(y)) => {
-            // Elements that differ only far into a number keep the order in which they were added.
             let contained = || x.iter().all(|item| y.iter().any(|other| same_known(item, other)));
-            x.element() == y.element() && x.len() == y.len() && (pairwise(x, y, same_known) || contained())
+            let mismatch = || x.iter().zip(y.iter()).find(|(a, b)| !same_known(a, b));
+            x.element() == y.element()
+                && x.len() == y.len()
+                && mismatch().is_none_or(|(a, b)| order::ties(a, b) && contained())
         }
         (Data::Map(x), Data::Map(y)) | (Data::Object(x), Data::Object(y)) => {
             Arc::ptr_eq(x, y)

@@ -38,6 +38,11 @@ pub(crate) fn set_elements(items: Vec<Value>) -> Vec<Value> {
     elements
 }
 
+/// Whether the two stay in the order in which they were added to a set.
+pub(crate) fn ties(a: &Value, b: &Value) -> bool {
+    rank(a).0 == rank(b).0
+}
+
 fn rank(value: &Value) -> (Rank, Vec<Number>) {
     let mut sketch = Sketch::default();
     let rank = match value.data() {

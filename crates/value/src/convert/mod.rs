@@ -36,7 +36,9 @@ fn apply(value: &Value, to: &Type) -> Result<Value, PathError> {
             "true" | "1" => Value::bool(true),
             "false" | "0" => Value::bool(false),
             _ => {
-                return Err(PathError::new(r#"a bool is required, and this string is not "true" or "false""#));
+                return Err(PathError::new(
+                    r#"a bool is required, and this string is not "true" or "false""#,
+                ));
             }
         },
         // Its unknown elements may turn out equal, so not even the length is known.
@@ -89,7 +91,7 @@ fn convert_attributes(
 }
 
 /// Gives one type to items that each satisfy `element`, converting them further if `may_unify`.
-pub(crate) fn harmonize(
+pub fn harmonize(
     element: &Type,
     items: Vec<Value>,
     may_unify: bool,

@@ -1,6 +1,6 @@
 //! JSON to values.
 
-use super::parse::{Node, parse};
+use super::parse::{Node, parse, parse_until};
 use super::types::type_from_node;
 use crate::codec::{self, ObjectBuilder, member_type};
 use crate::convert::convert;
@@ -14,6 +14,11 @@ pub fn decode(text: &str, ty: &Type) -> Result<Value, PathError> {
 /// Reads any JSON: arrays become tuples, and objects become objects.
 pub fn decode_implied(text: &str) -> Result<Value, PathError> {
     implied(&parse(text)?)
+}
+
+/// As [`decode_implied`], but like the peers' `jsondecode` it stops at a stray closing bracket.
+pub fn decode_forgiving(text: &str) -> Result<Value, PathError> {
+    implied(&parse_until(text, &[']', '}'])?)
 }
 
 fn number(text: &str) -> Result<Value, PathError> {

@@ -5,6 +5,6 @@ mod encode;
 mod parse;
 mod types;
 
-pub use decode::{decode, decode_implied};
+pub use decode::{decode, decode_forgiving, decode_implied};
 pub use encode::{encode, encode_plain, write_string};
 pub use types::{type_from_json, type_to_json};

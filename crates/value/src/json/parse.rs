@@ -15,10 +15,19 @@ pub(super) enum Node<'a> {
 }
 
 pub(super) fn parse(text: &str) -> Result<Node<'_>, PathError> {
+    parse_until(text, &[])
+}
+
+/// After the value comes the end of the text, or one of `stops` and then anything.
+pub(super) fn parse_until<'a>(text: &'a str, stops: &[char]) -> Result<Node<'a>, PathError> {
     let mut parser = Parser { text, at: 0 };
     let node = parser.node(0)?;
     parser.skip_space();
-    if parser.at == text.len() { Ok(node) } else { Err(parser.expected("the end")) }
+    if parser.at == text.len() || text[parser.at..].starts_with(stops) {
+        Ok(node)
+    } else {
+        Err(parser.expected("the end"))
+    }
 }
 
 struct Parser<'a> {

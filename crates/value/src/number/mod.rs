@@ -230,16 +230,15 @@ impl Number {
         }
     }
 
-    /// The remainder, with the sign of `self`. By zero it is `self`; with an infinity, the product.
+    /// The remainder, with the sign of `self`. By zero it is `self`. `None` with an infinity.
     pub fn checked_rem(&self, other: &Self) -> Option<Self> {
-        let (Some(a), Some(b)) = (self.finite(), other.finite()) else { return self.checked_mul(other) };
-        if other.is_zero() {
+        if self.is_zero() && !other.is_infinite() || other.is_zero() {
             return Some(self.clone());
         }
         if let Some(remainder) = self.small_result(other, i64::checked_rem) {
             return Some(Self { precision: self.precision, ..remainder });
         }
-        let precision = self.precision.max(other.precision);
+        let (a, b, precision) = (self.finite()?, other.finite()?, self.precision.max(other.precision));
         let whole = Binary::new(a.div(&b, precision).round(precision).truncate(), 0).round(self.precision);
         Some(Self::rounded(a.add(&whole.mul(&b).round(self.precision).neg()), self.precision))
     }
