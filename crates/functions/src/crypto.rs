@@ -21,7 +21,7 @@ const MAX_BCRYPT_BYTES: usize = 72;
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("base64sha256", STR, Shape::String, |call| base64::<Sha256>(call.str(0))),
     Function::new("base64sha512", STR, Shape::String, |call| base64::<Sha512>(call.str(0))),
-    Function::new("bcrypt", STR, Shape::String, bcrypt).variadic(number("cost")).nullable(),
+    Function::new("bcrypt", STR, Shape::String, bcrypt).variadic(number("cost")),
     Function::new("filebase64sha256", PATH, Shape::String, |call| base64::<Sha256>(contents(call)?)),
     Function::new("filebase64sha512", PATH, Shape::String, |call| base64::<Sha512>(contents(call)?)),
     Function::new("filemd5", PATH, Shape::String, |call| hex::<Md5>(contents(call)?)),
@@ -35,8 +35,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("sha512", STR, Shape::String, |call| hex::<Sha512>(call.str(0))),
     Function::new("uuid", &[], Shape::String, |call| {
         call.environment.now().map_or(Ok(call.unknown()), |_| text(Uuid::new_v4().to_string()))
-    })
-    .nullable(),
+    }),
     Function::new("uuidv5", &[string("namespace"), string("name")], Shape::String, uuidv5),
 ];
 

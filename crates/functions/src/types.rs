@@ -18,8 +18,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("ephemeralasnull", ANYTHING, Shape::Any, |call| Ok(ephemeral_as_null(&call[0]))).nullable(),
     Function::new("issensitive", ANYTHING, Shape::Bool, |call| {
         Ok(if call[0].is_known() { Value::bool(call[0].marks().is_sensitive()) } else { call.unknown() })
-    })
-    .nullable(),
+    }),
     Function::new("nonsensitive", ANYTHING, Shape::Any, |call| {
         Ok(call[0].unmarked().marked(call[0].marks().without(Marks::SENSITIVE)))
     })
@@ -40,7 +39,10 @@ fn target(call: &Call, ty: Type) -> Outcome<Type> {
 fn ephemeral_as_null(value: &Value) -> Value {
     if value.marks().is_ephemeral() {
         Value::null(value.ty()).marked(value.marks().without(Marks::EPHEMERAL))
-    } else if value.deep_marks().is_ephemeral() {
+    } else if !value.is_known() {
+        // It may yet turn out to be ephemeral, and so null.
+        Value::unknown(value.ty()).marked(value.marks())
+    } else if value.deep_marks().is_ephemeral() || !value.is_wholly_known() {
         value.map_children(|_, child| ephemeral_as_null(child))
     } else {
         value.clone()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use trueform_value::convert::unify;
+use trueform_value::convert::{harmonize, unify};
 use trueform_value::{Marks, Number, Refinements, Type, Value};
 
 use super::{ANY_LIST, counted_items, element_type, fingerprint, is_sequence, length_range};
@@ -81,7 +81,11 @@ fn concat(call: &Call) -> Outcome {
         let ty = if matches!(call.result_type, Type::List(_)) { &call.result_type } else { &Type::Dynamic };
         items.extend_from_slice(call.converted(index, ty)?.items().unwrap_or_default());
     }
-    Ok(call.sequence(items).marked(call.outer_marks()))
+    let Type::List(element) = &call.result_type else {
+        return Ok(Value::tuple(items).marked(call.outer_marks()));
+    };
+    let (element, items) = harmonize(element, items, false).map_err(|error| CallError::new(error.message))?;
+    Ok(Value::list(element, items).marked(call.outer_marks()))
 }
 
 fn distinct(call: &Call) -> Outcome {

@@ -85,7 +85,6 @@ fn lookup_type(call: &Call) -> Outcome<Type> {
 
 fn lookup(call: &Call) -> Outcome {
     let found = match call[0].get(call.str(1)) {
-        _ if !call[0].is_wholly_known() => call.unknown(),
         Some(value) => value.clone(),
         None if call.arguments.len() == 3 => call.converted(2, &call.result_type)?,
         None => return Err(no_such_key()),
@@ -133,7 +132,11 @@ fn merge(call: &Call) -> Outcome {
         entries.extend_from_slice(call.entries(index));
         marks |= argument.marks();
     }
-    Ok(call.mapping(entries).marked(marks))
+    let merged = call.mapping(entries);
+    if call.result_type != Type::Dynamic && !merged.has_type(&call.result_type) {
+        return Err(CallError::new("every argument is a null object; add `{}` to get an empty one"));
+    }
+    Ok(merged.marked(marks))
 }
 
 fn transpose(call: &Call) -> Outcome {

@@ -67,7 +67,8 @@ fn coalesce_type(call: &Call) -> Outcome<Type> {
 
 fn coalesce(call: &Call) -> Outcome {
     for index in 0..call.arguments.len() {
-        let candidate = call.converted(index, &call.result_type)?;
+        // The peers pass over an argument that does not convert.
+        let Ok(candidate) = call.converted(index, &call.result_type) else { continue };
         if !candidate.is_known() {
             return Ok(call.unknown());
         } else if !candidate.is_null() && candidate.as_str() != Some("") {

@@ -43,7 +43,10 @@ fn common_type(call: &Call) -> Outcome<Type> {
 }
 
 fn members(call: &Call, index: usize, ty: &Type) -> Outcome<Vec<Value>> {
-    Ok(call.converted(index, ty)?.items().unwrap_or_default().to_vec())
+    match call.converted(index, ty)? {
+        converted if converted.has_type(ty) => Ok(converted.items().unwrap_or_default().to_vec()),
+        _ => Err(CallError::at(index, "the elements have no type in common")),
+    }
 }
 
 /// The first set's elements that are in every other set, or else in none.
@@ -94,7 +97,8 @@ fn product(call: &Call) -> Outcome {
 /// Like the peers, bounds the length only while the bound is small.
 fn unknown_product(call: &Call) -> Value {
     let max_length = call.arguments.iter().try_fold(1, |count, argument| {
-        let most = length_range(argument).1.filter(|most| *most <= 1024)?;
+        let is_bounded = !argument.is_known() || counted_items(argument).is_some();
+        let most = length_range(argument).1.filter(|most| is_bounded && *most <= 1024)?;
         Some(count * most).filter(|count| *count <= 2048)
     });
     let min_length = max_length.unwrap_or(0).min(1);

@@ -35,7 +35,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     Function::new("csvdecode", STR, Shape::Any, |call| csv::decode(call.str(0)).map_err(bad_text)),
     Function::generic("jsondecode", STR, jsondecode_type, |call| {
-        json::decode_implied(call.str(0)).map_err(|error| bad_text(error.message))
+        json::decode_forgiving(call.str(0)).map_err(|error| bad_text(error.message))
     })
     .nullable(),
     Function::new("jsonencode", &[any("val").or_null().or_unknown().or_untyped()], Shape::String, jsonencode),

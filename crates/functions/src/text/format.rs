@@ -6,13 +6,13 @@ use super::characters;
 use super::verb::Verb;
 use crate::call::{Call, CallError, Outcome, check_text_size, text};
 use crate::collection::{counted_items, is_sequence};
-use crate::function::{Function, Shape, any, string};
+use crate::function::{Function, Parameter, Shape, any, string};
+
+const ARGS: Parameter = any("args").or_null().or_unknown().or_untyped();
 
 pub(crate) const FUNCTIONS: &[Function] = &[
-    Function::new("format", &[string("format")], Shape::String, format)
-        .variadic(any("args").or_null().or_unknown()),
-    Function::new("formatlist", &[string("format")], Shape::List(&Shape::String), formatlist)
-        .variadic(any("args").or_null().or_unknown()),
+    Function::new("format", &[string("format")], Shape::String, format).variadic(ARGS),
+    Function::new("formatlist", &[string("format")], Shape::List(&Shape::String), formatlist).variadic(ARGS),
 ];
 
 fn format(call: &Call) -> Outcome {
@@ -43,7 +43,10 @@ fn formatlist(call: &Call) -> Outcome {
                 return Err(CallError::at(index + 1, "its length differs from that of an earlier list"));
             }
             Some(_) => {}
-            None => is_counted &= argument.is_null() || !is_sequence(&argument.ty()),
+            None => {
+                is_counted &=
+                    argument.is_null() || !(is_sequence(&argument.ty()) || argument.has_type(&Type::Dynamic))
+            }
         }
     }
     if !is_counted {

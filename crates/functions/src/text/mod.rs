@@ -22,7 +22,8 @@ pub(crate) fn characters(text: &str) -> impl Iterator<Item = &str> {
 /// Later versions of Unicode join Indic consonants across a virama. This finds the first such joint.
 fn conjunct_joint(cluster: &str) -> Option<usize> {
     let are_apart = |a: char, b: char| String::from_iter([a, b]).graphemes(true).count() == 2;
+    let is_indic_letter =
+        |c| matches!(c, '\u{900}'..='\u{109f}' | '\u{1780}'..='\u{1bff}') && are_apart('a', c);
     let mut pairs = cluster.chars().zip(cluster.char_indices().skip(1));
-    let is_indic = |c| matches!(c, '\u{900}'..='\u{109f}' | '\u{1780}'..='\u{1bff}');
-    pairs.find(|(before, (_, c))| is_indic(*c) && are_apart(*before, *c)).map(|(_, (at, _))| at)
+    pairs.find(|(before, (_, c))| is_indic_letter(*c) && are_apart(*before, 'a')).map(|(_, (at, _))| at)
 }

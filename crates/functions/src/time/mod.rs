@@ -35,7 +35,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         let (a, b) = (moment(call, 0, Dialect::Lenient)?, moment(call, 1, Dialect::Lenient)?);
         Ok(Value::number(a.instant().cmp(&b.instant()) as i64))
     }),
-    Function::new("timestamp", &[], Shape::String, |call| clock(call, call.environment.now())).nullable(),
+    Function::new("timestamp", &[], Shape::String, |call| clock(call, call.environment.now())),
 ];
 
 fn clock(call: &Call, time: Option<SystemTime>) -> Outcome {

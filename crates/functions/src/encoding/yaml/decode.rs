@@ -4,19 +4,28 @@
 //! such as those that close a bracket to the left of its key.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 use trueform_value::convert::convert;
 use trueform_value::{MAX_DEPTH, Str, Type, Value};
 
 use super::{TAG_PREFIX, scalar};
-use crate::call::MAX_ELEMENTS;
+use crate::call::{MAX_ELEMENTS, MAX_TEXT_BYTES};
+
+/// A long scalar counts as many elements.
+const BYTES_PER_ELEMENT: usize = MAX_TEXT_BYTES / MAX_ELEMENTS;
 
 pub(crate) fn decode(text: &str) -> Result<Value, String> {
+    // The parser panics if a block scalar runs into the end of the input, so it always gets a whole last line.
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let lacks_break = !text.trim_end_matches(' ').ends_with(['\n', '\r']);
+    let text = if lacks_break { &format!("{text}\n") } else { text.trim_end_matches(' ') };
     let mut bytes = text.as_bytes();
     let mut parser = Parser::new();
     parser.set_input_string(&mut bytes);
-    let mut reader = Reader { parser, anchors: HashMap::new(), line: 1, size: 0, deepest: 0 };
+    let mut reader =
+        Reader { parser, text, lacks_break, anchors: HashMap::new(), line: 1, size: 0, deepest: 0 };
     reader.next()?;
     if !matches!(reader.next()?, EventData::DocumentStart { .. }) {
         return Err("there is no YAML document".into());
@@ -40,6 +49,9 @@ struct Anchored {
 
 struct Reader<'a> {
     parser: Parser<&'a mut &'a [u8]>,
+    text: &'a str,
+    /// Whether the text's last line break is not the user's own.
+    lacks_break: bool,
     anchors: HashMap<String, Anchored>,
     line: u64,
     size: usize,
@@ -53,11 +65,33 @@ impl Reader<'_> {
     }
 
     fn next(&mut self) -> Result<EventData, String> {
-        let event = self.parser.parse().map_err(|error| {
+        // It also panics on some malformed tags, instead of reporting them.
+        let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
+        let mut event = parsed.map_err(|_| self.error("a tag is malformed"))?.map_err(|error| {
             let line = error.problem_mark().map_or(self.line, |mark| mark.line + 1);
             format!("line {line} is not valid YAML: {}", error.problem())
         })?;
         self.line = event.start_mark.line + 1;
+        let span = event.start_mark.index as usize..event.end_mark.index as usize;
+        match &mut event.data {
+            EventData::Scalar { value, style: ScalarStyle::Literal | ScalarStyle::Folded, .. }
+                if self.lacks_break && span.end == self.text.len() && value.ends_with('\n') =>
+            {
+                value.pop();
+            }
+            EventData::Scalar { style: ScalarStyle::DoubleQuoted, .. }
+                if self
+                    .text
+                    .get(span)
+                    .is_some_and(|source| source.split(r"\\").any(|part| part.contains(r"\/"))) =>
+            {
+                return Err(self.error(r"`\/` is not an escape; write `/` alone"));
+            }
+            EventData::DocumentStart { version_directive: Some(version), .. } if version.minor != 1 => {
+                return Err(self.error("only `%YAML 1.1` is supported"));
+            }
+            _ => {}
+        }
         Ok(event.data)
     }
 
@@ -87,6 +121,7 @@ impl Reader<'_> {
                 (None, value)
             }
             EventData::Scalar { anchor, tag, value, style, .. } => {
+                self.count(value.len() / BYTES_PER_ELEMENT, depth)?;
                 (anchor, scalar::resolve(&value, tag.as_deref(), style).map_err(|reason| self.error(reason))?)
             }
             EventData::SequenceStart { anchor, tag, .. } => {

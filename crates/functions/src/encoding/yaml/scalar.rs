@@ -1,6 +1,7 @@
 //! The type that a YAML scalar has: YAML 1.2's numbers, with YAML 1.1's booleans and timestamps.
 
 use libyaml_safer::ScalarStyle;
+use trueform_value::convert::convert;
 use trueform_value::{Number, Type, Value};
 
 use super::TAG_PREFIX;
@@ -19,7 +20,9 @@ pub(super) fn resolve(text: &str, tag: Option<&str>, style: ScalarStyle) -> Resu
         _ if matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted) => {
             Some(Value::string(text))
         }
-        None if style != ScalarStyle::Plain && !text.is_empty() => timestamp().or(Some(Value::string(text))),
+        None if style != ScalarStyle::Plain => {
+            convert(&resolve(text, None, ScalarStyle::Plain)?, &Type::String).ok()
+        }
         _ if let Some(value) = keyword(text) => Some(value),
         None if matches!(text, ".nan" | ".NaN" | ".NAN") => return Err("NaN is not supported"),
         _ if is_number(text) => number(text),
