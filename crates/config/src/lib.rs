@@ -1,1 +1,25 @@
-//! Modules and their declarations.
+//! Modules and their declarations: what the files say, before anything is evaluated.
+//!
+//! Internal to trueform: no stable API.
+
+mod body;
+mod call;
+mod files;
+mod module;
+mod overrides;
+mod providers;
+mod refactoring;
+mod reference;
+mod resource;
+mod tree;
+mod values;
+
+pub use call::ModuleCall;
+pub use files::{ModuleFiles, Snapshot, is_configuration_file};
+pub use module::{Backend, Check, Module};
+pub use providers::{ProviderBlock, ProviderRef, Requirement};
+pub use refactoring::{Import, Moved, Removed};
+pub use reference::{Reference, Subject};
+pub use resource::{IgnoreChanges, Lifecycle, Provisioner, Repeat, Resource};
+pub use tree::{Config, ModuleId, ModuleNode};
+pub use values::{Condition, Local, Output, Variable};

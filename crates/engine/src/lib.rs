@@ -1,1 +1,136 @@
 //! Planning, ordering and applying.
+//!
+//! One static graph of declarations (`graph`) is walked by one evaluator (`walk`) in three phases:
+//! `validate`, `plan` and `apply`. Every effect sits behind [`Host`] or a provider.
+//!
+//! Internal to trueform: no stable API.
+
+mod apply;
+mod graph;
+mod holes;
+mod host;
+mod plan;
+mod providers;
+mod relation;
+mod resource;
+mod stored;
+mod tasks;
+mod validate;
+mod walk;
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::SystemTime;
+
+use trueform_address::{InstanceAddress, ObjectAddress};
+use trueform_config::Config;
+use trueform_observe::Observation;
+use trueform_plan::{Goal, Plan, Secrets, Selection, Step, Totals};
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use graph::Graph;
+pub use host::{Command, Host, Interruption};
+pub use providers::Providers;
+pub use stored::Decoded;
+
+/// Its futures need a tokio runtime with timers, and stay on one thread.
+pub struct Engine<'a> {
+    config: &'a Config,
+    providers: &'a Providers,
+    host: &'a dyn Host,
+    parallelism: usize,
+    secrets: Secrets,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlanOptions {
+    pub goal: Goal,
+    /// As given: not yet converted, and without defaults.
+    pub variables: BTreeMap<Str, Value>,
+    pub refresh: bool,
+    pub replace: Vec<InstanceAddress>,
+    pub selection: Selection,
+    /// Objects that an earlier round of this run changed, and that are now left as they are.
+    pub settled: HashSet<InstanceAddress>,
+    /// Put the attributes of what is present into the observation.
+    pub describe: bool,
+    pub time: SystemTime,
+}
+
+impl PlanOptions {
+    /// For everything, with a refresh, now.
+    pub fn new(goal: Goal, variables: BTreeMap<Str, Value>) -> Self {
+        let (replace, selection, settled) = Default::default();
+        Self {
+            goal,
+            variables,
+            refresh: true,
+            replace,
+            selection,
+            settled,
+            describe: false,
+            time: SystemTime::now(),
+        }
+    }
+}
+
+/// What an apply did. With errors, it did this much.
+#[derive(Debug)]
+pub struct Applied {
+    pub state: State,
+    /// The plan's steps that were carried out or left alone, in its order.
+    pub steps: Vec<Step>,
+    /// The objects that were changed.
+    pub changed: Vec<ObjectAddress>,
+    /// The attributes of every instance that was reached, with their marks.
+    pub values: BTreeMap<InstanceAddress, Value>,
+    pub totals: Totals,
+    /// The reads that had to wait for apply.
+    pub observation: Observation,
+    pub diagnostics: Diagnostics,
+}
+
+impl<'a> Engine<'a> {
+    /// At most `parallelism` objects are being read or changed at a time.
+    pub fn new(config: &'a Config, providers: &'a Providers, host: &'a dyn Host, parallelism: usize) -> Self {
+        Self { config, providers, host, parallelism: parallelism.max(1), secrets: Secrets::default() }
+    }
+
+    /// Checks the configuration for any values of its variables. No provider is configured.
+    pub async fn validate(&self) -> Diagnostics {
+        match Graph::load(self, &State::default()).await {
+            Ok(graph) => validate::run(self, &graph, true).await,
+            Err(errors) => errors,
+        }
+    }
+
+    /// Changes nothing. There is a plan unless there is an error.
+    pub async fn plan(&self, state: &State, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
+        let graph = match Graph::load(self, state).await {
+            Ok(graph) => graph,
+            Err(errors) => return (None, errors),
+        };
+        let diagnostics = validate::run(self, &graph, false).await;
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return (None, diagnostics);
+        }
+        plan::run(self, &graph, state, options, diagnostics).await
+    }
+
+    /// Does what `plan` shows, and no more. `ephemeral` has the variables that a plan cannot hold.
+    /// An `Err` means that nothing was changed.
+    pub async fn apply(&self, plan: &Plan, ephemeral: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
+        apply::run(self, &Graph::load(self, &plan.prior).await?, plan, ephemeral).await
+    }
+
+    /// The attributes of every record, as the installed providers' schemas type them.
+    pub async fn decode(&self, state: &State) -> Result<Decoded, Diagnostics> {
+        stored::decode(self, state).await
+    }
+
+    /// `text` without any sensitive value that this run has met.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets.mask(text)
+    }
+}

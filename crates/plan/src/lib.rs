@@ -1,1 +1,135 @@
-//! Plans and their file format.
+//! Plans, the reports of a run in progress, and the plan file.
+//!
+//! Internal to trueform: no stable API.
+
+mod change;
+mod file;
+mod report;
+mod schemas;
+mod secrets;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use trueform_address::Target;
+use trueform_observe::Observation;
+use trueform_state::State;
+use trueform_value::{Str, Value};
+
+pub use change::{Action, Blocker, Change, Deferral, Hold, OutputChange, Step, Why};
+pub use file::{FileError, SavedPlan};
+pub use report::{Activity, Event, NodePhase, NodeState, Progress, Stage};
+pub use schemas::Schemas;
+pub use secrets::Secrets;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub goal: Goal,
+    pub time: SystemTime,
+    /// The root module's, without the ephemeral ones.
+    #[serde(with = "stored::values")]
+    pub variables: BTreeMap<Str, Value>,
+    pub selection: Selection,
+    /// The lineage and serial of the state that was planned against.
+    pub base: (String, u64),
+    /// That state, refreshed.
+    #[serde(with = "stored::state")]
+    pub prior: State,
+    /// One for each object and data source, in walk order, the unchanged and the held included.
+    pub changes: Vec<Change>,
+    /// The blocks whose instances are not known yet.
+    pub deferrals: Vec<Deferral>,
+    pub outputs: Vec<OutputChange>,
+    /// What the refresh found changed or deleted.
+    pub drift: Vec<Change>,
+    /// The result of every read, by address.
+    pub observation: Observation,
+    pub schemas: Schemas,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Goal {
+    /// Make the objects match the configuration.
+    #[default]
+    Match,
+    Destroy,
+    /// Make the state match the objects.
+    RefreshOnly,
+}
+
+/// `-target` and `-exclude`. With neither, everything is selected.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Selection {
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+}
+
+/// The counts of a summary line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub import: usize,
+    pub add: usize,
+    pub change: usize,
+    pub destroy: usize,
+    pub forget: usize,
+}
+
+impl Plan {
+    /// The changes that an apply makes.
+    pub fn actionable(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.hold.is_none() && !change.is_noop())
+    }
+
+    /// Whether an apply would change any object, address or output.
+    pub fn has_changes(&self) -> bool {
+        self.actionable().next().is_some()
+            || self.outputs.iter().any(|output| output.hold.is_none() && output.action != Action::Noop)
+            || (self.goal == Goal::RefreshOnly && !self.drift.is_empty())
+    }
+
+    pub fn has_holes(&self) -> bool {
+        !self.observation.unobserved().is_empty()
+    }
+
+    /// Whether a later round, after this one is applied, has more to plan.
+    pub fn has_deferrals(&self) -> bool {
+        let holds = self.changes.iter().filter_map(|change| change.hold.as_ref());
+        holds.chain(self.deferrals.iter().map(|deferral| &deferral.hold)).any(|hold| !hold.is_for_hole())
+    }
+
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        for change in self.actionable() {
+            totals.import += usize::from(change.import_id.is_some());
+            totals.add += usize::from(change.action == Action::Create || change.action.is_replace());
+            totals.change += usize::from(change.action == Action::Update);
+            totals.destroy += usize::from(change.action.deletes() && !change.keeps_deposed);
+            totals.forget += usize::from(change.action == Action::Forget);
+        }
+        totals
+    }
+
+    /// One step per node, in walk order.
+    pub fn steps(&self) -> Vec<Step> {
+        self.changes.iter().map(Change::step).chain(self.deferrals.iter().map(Deferral::step)).collect()
+    }
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.targets.is_empty() && self.excludes.is_empty()
+    }
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.import += other.import;
+        self.add += other.add;
+        self.change += other.change;
+        self.destroy += other.destroy;
+        self.forget += other.forget;
+    }
+}

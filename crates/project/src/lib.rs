@@ -1,1 +1,24 @@
-//! One root module's directory, wired to the engine.
+//! One root module's directory, wired to the engine: its files, variables, providers and state.
+//!
+//! The command line and the public library are both thin layers over this crate. Its calls block.
+//!
+//! Internal to trueform: no stable API.
+
+mod command;
+mod host;
+mod project;
+mod providers;
+mod rounds;
+mod run;
+mod settings;
+mod variables;
+
+pub use host::{Interrupts, Listener};
+pub use project::Project;
+pub use rounds::{Outcome, Rounds, Verdict};
+pub use run::{Locking, Run};
+pub use settings::Settings;
+pub use variables::Assignment;
+
+/// The version of the language and of the peers' formats that trueform implements.
+pub const LANGUAGE_VERSION: (u64, u64, u64) = (1, 11, 0);

@@ -1,1 +1,23 @@
-//! Plans, states and diagnostics as text and JSON.
+//! Plans, states and diagnostics as text and JSON. Everything here returns a string, and prints nothing.
+//!
+//! Wrappers scrape the peers' headings and summary lines, so those are the same here.
+//!
+//! Internal to trueform: no stable API.
+
+mod diagnostics;
+mod diff;
+mod holes;
+pub mod json;
+mod outputs;
+mod plan;
+mod progress;
+mod state;
+mod style;
+
+pub use diagnostics::diagnostics;
+pub use holes::{holes, observation};
+pub use outputs::{outputs, value};
+pub use plan::{apply_summary, plan};
+pub use progress::progress;
+pub use state::state;
+pub use style::{Style, Tone};

@@ -1,0 +1,77 @@
+//! From the peers' way of writing arguments to parsed flags.
+
+use std::ffi::OsString;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use trueform_project::Assignment;
+
+use crate::Status;
+use crate::flags::Flags;
+
+pub(crate) struct Invocation {
+    pub flags: Flags,
+    /// `-var` and `-var-file`, in the order given. A `-var` without `=` is an `Err`.
+    pub assignments: Result<Vec<Assignment>, ()>,
+}
+
+/// An `Err` has been explained already.
+pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, Status> {
+    let words = with_environment(words.into_iter().map(with_two_dashes).collect()).map_err(|variable| {
+        eprintln!("Error: {variable} has an unclosed quote.");
+        Status::Error
+    })?;
+    let explain = |error: clap::Error| {
+        let _ = error.print();
+        // The usual status for a usage error, 2, means "changes" here.
+        if error.use_stderr() { Status::Error } else { Status::Done }
+    };
+    let matches = Flags::command().try_get_matches_from(words).map_err(explain)?;
+    let assignments = matches.subcommand().map_or(Ok(Vec::new()), |(_, matches)| assignments(matches));
+    Ok(Invocation { flags: Flags::from_arg_matches(&matches).map_err(explain)?, assignments })
+}
+
+fn with_two_dashes(word: OsString) -> OsString {
+    match word.as_encoded_bytes() {
+        [b'-', first, _, ..] if first.is_ascii_lowercase() => {
+            [OsString::from("-"), word].into_iter().collect()
+        }
+        _ => word,
+    }
+}
+
+/// Puts `TF_CLI_ARGS` and `TF_CLI_ARGS_command` right after the command, so that typed flags override them.
+fn with_environment(mut words: Vec<OsString>) -> Result<Vec<OsString>, String> {
+    if words.len() == 2 && ["-v", "--version"].iter().any(|flag| words[1] == *flag) {
+        words[1] = "version".into();
+    }
+    let is_command =
+        |at: &usize| !words[*at].as_encoded_bytes().starts_with(b"-") && words[at - 1] != "--chdir";
+    let Some(mut at) = (1..words.len()).find(is_command) else { return Ok(words) };
+    let mut name = words[at].to_string_lossy().into_owned();
+    if let ("state", Some(verb)) = (&*name, words.get(at + 1)) {
+        (name, at) = (format!("state_{}", verb.to_string_lossy()), at + 1);
+    }
+    for variable in [format!("TF_CLI_ARGS_{name}"), "TF_CLI_ARGS".to_owned()] {
+        let extra = shlex::split(&std::env::var(&variable).unwrap_or_default()).ok_or(variable)?;
+        words.splice(at + 1..at + 1, extra.into_iter().map(|word| with_two_dashes(word.into())));
+    }
+    Ok(words)
+}
+
+fn assignments(matches: &ArgMatches) -> Result<Vec<Assignment>, ()> {
+    let given = |flag: &str| {
+        let values = matches.try_get_raw(flag).ok().flatten();
+        values
+            .into_iter()
+            .flat_map(|values| matches.indices_of(flag).into_iter().flatten().zip(values))
+            .collect::<Vec<_>>()
+    };
+    let mut all: Vec<_> =
+        given("var_file").into_iter().map(|(at, path)| (at, Assignment::File(path.into()))).collect();
+    for (at, text) in given("var") {
+        let (name, value) = text.to_str().and_then(|text| text.split_once('=')).ok_or(())?;
+        all.push((at, Assignment::Text(name.to_owned(), value.to_owned())));
+    }
+    all.sort_by_key(|(at, _)| *at);
+    Ok(all.into_iter().map(|(_, assignment)| assignment).collect())
+}

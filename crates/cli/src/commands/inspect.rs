@@ -1,0 +1,121 @@
+//! `show`, `output` and `state list`: the commands that read only files.
+
+use std::path::Path;
+
+use trueform_address::Target;
+use trueform_plan::{FileError, SavedPlan};
+use trueform_project::{Interrupts, Locking, Run};
+use trueform_render::json;
+use trueform_state::State;
+use trueform_store::LocalState;
+use trueform_syntax::Diagnostic;
+use trueform_value::{Type, convert::convert};
+
+use super::{Context, Outcome};
+use crate::reporter::Reporter;
+use crate::{Status, flags};
+
+pub(super) fn show(context: &Context, flags: &flags::Show) -> Outcome {
+    let console = context.console;
+    let state = match flags.file.as_deref().map(read_either).transpose()? {
+        Some(Ok(saved)) => {
+            console.data(&if flags.json {
+                json::plan(&saved.plan)
+            } else {
+                trueform_render::plan(&saved.plan, console.style())
+            });
+            return Ok(Status::Done);
+        }
+        Some(Err(state)) => Some(state),
+        None => None,
+    };
+    let reporter = Reporter::new(console, None)?;
+    let locking = if state.is_some() { Locking::NoState } else { Locking::Unlocked };
+    let run = Run::start(context.project()?, locking, &reporter, Interrupts::default())?;
+    let state = state.unwrap_or_else(|| run.with_state(State::clone));
+    let decoded = run.decode(&state)?;
+    console.data(&match flags.json {
+        true => json::state(&state, &decoded.values, &decoded.schemas),
+        false => trueform_render::state(&state, &decoded.values, &decoded.schemas, console.style()),
+    });
+    Ok(Status::Done)
+}
+
+/// A saved plan, or else a state.
+fn read_either(path: &Path) -> Result<Result<SavedPlan, State>, Diagnostic> {
+    let unusable =
+        |cause: String| Diagnostic::error("Failed to read the given file as a state or plan file", cause);
+    let bytes = std::fs::read(path).map_err(|error| unusable(format!("{}: {error}.", path.display())))?;
+    match SavedPlan::decode(&bytes) {
+        Ok(saved) => Ok(Ok(saved)),
+        Err(FileError::NotAPlan) => {
+            Ok(Err(LocalState::open(path).map_err(|error| unusable(error.to_string()))?.state().clone()))
+        }
+        Err(error) => Err(unusable(format!("{} cannot be used: {error}.", path.display()))),
+    }
+}
+
+pub(super) fn output(context: &Context, flags: &flags::Output) -> Outcome {
+    let (console, outputs) = (context.console, context.project()?.read_state()?.outputs);
+    let Some(name) = &flags.name else {
+        if outputs.is_empty() && !flags.json {
+            console.report(&[Diagnostic::warning(
+                "No outputs found",
+                "The state has none. Declare an output, and apply.",
+            )]);
+        }
+        console.data(&if flags.json { json::outputs(&outputs) } else { trueform_render::outputs(&outputs) });
+        return Ok(Status::Done);
+    };
+    let missing = || {
+        Diagnostic::error(
+            format!("Output {name:?} not found"),
+            "The state has no such output. If it is new, apply first.",
+        )
+    };
+    let value = &outputs.get(&**name).ok_or_else(missing)?.value;
+    let unsupported = |detail: String| Diagnostic::error("Unsupported value for this form of output", detail);
+    console.data(&match (flags.json, flags.raw) {
+        (true, _) => {
+            trueform_value::json::encode_plain(value).map_err(|error| unsupported(error.to_string()))? + "\n"
+        }
+        (_, true) => {
+            let text = convert(value, &Type::String).ok().and_then(|text| text.as_str().map(str::to_owned));
+            text.ok_or_else(|| {
+                unsupported(format!(
+                    "-raw prints strings, numbers and bools, and this is a {}. Use -json.",
+                    value.ty()
+                ))
+            })?
+        }
+        _ => trueform_render::value(value) + "\n",
+    });
+    Ok(Status::Done)
+}
+
+pub(super) fn list(context: &Context, addresses: &[Target]) -> Outcome {
+    let project = context.project()?;
+    let state = project.read_state()?;
+    if state.lineage.is_empty() && state.objects.is_empty() {
+        let detail = format!(
+            "There is nothing at {}. Apply first, or change directory.",
+            project.state_path().display()
+        );
+        return Err(Diagnostic::error("No state file was found", detail).into());
+    }
+    let mut instances: Vec<_> = state.objects.keys().map(|address| &address.instance).collect();
+    instances.dedup();
+    if let Some(unknown) =
+        addresses.iter().find(|target| !instances.iter().any(|instance| target.contains(instance)))
+    {
+        return Err(Diagnostic::error(
+            "Unknown resource",
+            format!("The state has nothing at {unknown}. List it all to see what it has."),
+        )
+        .into());
+    }
+    instances
+        .retain(|instance| addresses.is_empty() || addresses.iter().any(|target| target.contains(instance)));
+    context.console.data(&instances.iter().map(|instance| format!("{instance}\n")).collect::<String>());
+    Ok(Status::Done)
+}

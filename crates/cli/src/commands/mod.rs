@@ -1,0 +1,125 @@
+//! The commands, and what they share.
+
+mod apply;
+mod inspect;
+mod plan;
+mod setup;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use trueform_config::Variable;
+use trueform_project::{Assignment, Interrupts, Locking, Project, Run, Settings};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use crate::arguments::Invocation;
+use crate::console::Console;
+use crate::flags::{self, Command};
+use crate::reporter::Reporter;
+use crate::{Status, prompt, signals};
+
+type Outcome = Result<Status, Diagnostics>;
+
+struct Context<'c> {
+    console: &'c Console,
+    settings: Settings,
+    assignments: Vec<Assignment>,
+}
+
+pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
+    let console = Console::new(flags.no_color);
+    let outcome = Context::new(&console, flags.chdir, assignments).and_then(|context| match flags.command {
+        Command::Init(flags) => setup::init(&context, &flags),
+        Command::Validate(flags) => setup::validate(&context, flags.json),
+        Command::Version(flags) => Ok(setup::version(&context, flags.json)),
+        Command::Plan(flags) => plan::plan(&context, &flags),
+        Command::Observe(flags) => plan::observe(&context, &flags),
+        Command::Apply(flags) => apply::apply(&context, &flags),
+        Command::Destroy(mut flags) => {
+            flags.planning.destroy = true;
+            apply::apply(&context, &flags)
+        }
+        Command::Show(flags) => inspect::show(&context, &flags),
+        Command::Output(flags) => inspect::output(&context, &flags),
+        Command::State(flags::State::List { addresses }) => inspect::list(&context, &addresses),
+    });
+    match outcome.and_then(|status| console.failure().map_or(Ok(status), |error| Err(error.into()))) {
+        Ok(status) => status,
+        Err(errors) => {
+            console.report(&errors);
+            Status::Error
+        }
+    }
+}
+
+impl<'c> Context<'c> {
+    fn new(
+        console: &'c Console,
+        chdir: Option<PathBuf>,
+        assignments: Result<Vec<Assignment>, ()>,
+    ) -> Result<Self, Diagnostics> {
+        let assignments = assignments
+            .map_err(|()| Diagnostic::error("Invalid -var option", "Write it as -var NAME=VALUE."))?;
+        let lost = |error| Diagnostic::error("Cannot find the working directory", format!("{error}."));
+        let working_dir = std::env::current_dir().map_err(lost)?;
+        if let Some(dir) = chdir {
+            std::env::set_current_dir(&dir).map_err(|error| {
+                Diagnostic::error("Invalid -chdir option", format!("{}: {error}.", dir.display()))
+            })?;
+        }
+        Ok(Self {
+            console,
+            settings: Settings { working_dir, ..Settings::new(std::env::current_dir().map_err(lost)?) },
+            assignments,
+        })
+    }
+
+    fn project(&self) -> Result<Project, Diagnostics> {
+        Project::open(self.settings.clone(), &mut self.console.sources.borrow_mut())
+    }
+
+    fn reporter(&self, walk: &flags::Walk) -> Result<Reporter<'c>, Diagnostic> {
+        self.console.compact_warnings.set(walk.compact_warnings);
+        Reporter::new(self.console, walk.events.as_deref())
+    }
+
+    fn may_ask(&self, walk: &flags::Walk) -> bool {
+        walk.input && self.settings.var("TF_INPUT").is_none_or(|value| value != "0" && value != "false")
+    }
+
+    /// Collects the variables, asking for those that `wanted` picks, then locks the state.
+    fn start<'r>(
+        &self,
+        mut project: Project,
+        walk: &flags::Walk,
+        operation: &'static str,
+        wanted: fn(&Variable) -> bool,
+        reporter: &'r Reporter,
+    ) -> Result<Started<'r>, Diagnostics> {
+        let interrupts = signals::watch();
+        let mut ask = |variable: &Variable| {
+            let description =
+                variable.description.as_ref().map(|text| format!("\n  {text}\n")).unwrap_or_default();
+            let (question, secret) =
+                (format!("var.{}{description}", variable.name), variable.sensitive || variable.ephemeral);
+            (self.may_ask(walk) && wanted(variable))
+                .then(|| prompt::ask(self.console, &question, secret, &interrupts))
+                .flatten()
+        };
+        let variables =
+            project.variables(&self.assignments, &mut self.console.sources.borrow_mut(), &mut ask)?;
+        let locking =
+            if walk.lock { Locking::Locked(operation, walk.lock_timeout) } else { Locking::Unlocked };
+        let mut run = Run::start(project, locking, reporter, interrupts.clone())?;
+        run.parallelism = walk.parallelism.get();
+        self.console.report(&run.take_warnings());
+        Ok(Started { run, variables, interrupts })
+    }
+}
+
+struct Started<'r> {
+    run: Run<'r>,
+    variables: BTreeMap<Str, Value>,
+    interrupts: Interrupts,
+}

@@ -1,0 +1,118 @@
+//! `plan` and `observe`: the commands that read objects and change nothing.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::json;
+use trueform_engine::PlanOptions;
+use trueform_plan::{Goal, Plan, SavedPlan, Selection};
+use trueform_project::Project;
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use super::{Context, Outcome, Started};
+use crate::{Status, flags};
+
+fn selection(walk: &flags::Walk) -> Selection {
+    Selection { targets: walk.target.clone(), excludes: walk.exclude.clone() }
+}
+
+pub(super) fn goal(planning: &flags::Planning, project: &Project) -> Result<Goal, Diagnostic> {
+    let clash = |detail: &str| Err(Diagnostic::error("Incompatible planning options", detail));
+    match (planning.destroy, planning.refresh_only) {
+        (true, true) => clash("Give either -destroy or -refresh-only."),
+        (_, true) if !planning.refresh => {
+            clash("With -refresh=false, -refresh-only has nothing to do. Give one of them.")
+        }
+        (true, _) | (_, true) if !planning.replace.is_empty() => {
+            clash("-replace works only in an ordinary plan.")
+        }
+        (true, _) => Ok(Goal::Destroy),
+        // An empty configuration would destroy everything, and mostly means the wrong directory.
+        _ if !project.has_files() => {
+            let detail = "This directory has no .tf file. Change to the right one, or use -destroy to delete everything.";
+            Err(Diagnostic::error("No configuration files", detail))
+        }
+        (_, true) => Ok(Goal::RefreshOnly),
+        _ => Ok(Goal::Match),
+    }
+}
+
+pub(super) fn options(
+    goal: Goal,
+    planning: &flags::Planning,
+    walk: &flags::Walk,
+    variables: BTreeMap<Str, Value>,
+) -> PlanOptions {
+    PlanOptions {
+        refresh: planning.refresh,
+        replace: planning.replace.clone(),
+        selection: selection(walk),
+        ..PlanOptions::new(goal, variables)
+    }
+}
+
+pub(super) fn show(context: &Context, plan: &Plan, mut warnings: Diagnostics) {
+    context.console.say(&trueform_render::plan(plan, context.console.style()));
+    if !plan.selection.is_everything() {
+        let detail = "Other changes may be pending. Plan without -target and -exclude to see them.";
+        warnings.push(Diagnostic::warning("Resource targeting is in effect", detail));
+    }
+    context.console.report(&warnings);
+}
+
+pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
+    let (reporter, project) = (context.reporter(&flags.walk)?, context.project()?);
+    let goal = goal(&flags.planning, &project)?;
+    let Started { run, variables, .. } =
+        context.start(project, &flags.walk, "OperationTypePlan", |_| true, &reporter)?;
+    let (plan, diagnostics) = run.plan(&options(goal, &flags.planning, &flags.walk, variables));
+    let Some(plan) = plan else { return Err(diagnostics) };
+    show(context, &plan, diagnostics);
+    reporter.result(&|| json!({ "steps": plan.steps() }));
+    let status = match plan.has_holes() {
+        true => Status::Incomplete,
+        false if flags.detailed_exitcode && (plan.has_changes() || plan.has_deferrals()) => Status::Changes,
+        false => Status::Done,
+    };
+    if let Some(path) = &flags.out {
+        save(&run.to_saved(plan, flags.planning.strict), path)?;
+        context.console.say(&format!(
+            "\nSaved the plan to: {0}\n\nTo perform exactly these actions, run:\n    trueform apply {0:?}\n",
+            path.display()
+        ));
+    }
+    Ok(status)
+}
+
+fn save(saved: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
+    let written =
+        saved.encode().map_err(Into::into).and_then(|bytes| trueform_store::write_atomically(path, &bytes));
+    written.map_err(|error| {
+        Diagnostic::error("Failed to write plan file", format!("{}: {error}.", path.display()))
+    })
+}
+
+pub(super) fn observe(context: &Context, flags: &flags::Observe) -> Outcome {
+    let console = context.console;
+    console.data_only.set(true);
+    let mut reporter = context.reporter(&flags.walk)?;
+    reporter.shows_only_delays = true;
+    let Started { run, variables, .. } =
+        context.start(context.project()?, &flags.walk, "OperationTypeRefresh", |_| true, &reporter)?;
+    let options = PlanOptions {
+        describe: true,
+        selection: selection(&flags.walk),
+        ..PlanOptions::new(Goal::RefreshOnly, variables)
+    };
+    let (plan, diagnostics) = run.plan(&options);
+    let Some(plan) = plan else { return Err(diagnostics) };
+    console.report(&diagnostics);
+    reporter.result(&|| json!({ "steps": plan.steps() }));
+    console.data_only.set(false);
+    console.data(&match flags.json {
+        true => format!("{:#}\n", plan.observation.to_json()),
+        false => trueform_render::observation(&plan.observation, console.style()),
+    });
+    Ok(if plan.has_holes() { Status::Incomplete } else { Status::Done })
+}

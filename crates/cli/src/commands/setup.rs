@@ -1,0 +1,71 @@
+//! `init`, `validate` and `version`: the commands that read no object.
+
+use serde_json::json;
+use trueform_install::InstallOptions;
+use trueform_project::{Interrupts, LANGUAGE_VERSION, Locking, Run};
+use trueform_render::Tone;
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use super::{Context, Outcome};
+use crate::reporter::Reporter;
+use crate::{Status, flags};
+
+pub(super) fn init(context: &Context, flags: &flags::Init) -> Outcome {
+    let (console, mut project) = (context.console, context.project()?);
+    let state = if flags.backend { project.read_state()? } else { State::default() };
+    for done in project
+        .install(&state, &InstallOptions { plugin_dirs: flags.plugin_dir.clone(), upgrade: flags.upgrade })?
+    {
+        let how = if done.reused { "Using previously-installed" } else { "Installed" };
+        console
+            .say(&format!("- {how} {}/{} v{}\n", done.provider.namespace, done.provider.name, done.version));
+    }
+    console.report(&project.warnings);
+    let message = if project.has_files() {
+        "trueform has been successfully initialized!"
+    } else {
+        "trueform initialized in an empty directory!"
+    };
+    console.say(&format!("\n{}\n", console.style().paint(Tone::Green, message)));
+    Ok(Status::Done)
+}
+
+pub(super) fn validate(context: &Context, as_json: bool) -> Outcome {
+    let console = context.console;
+    let check = || -> Result<Diagnostics, Diagnostics> {
+        let reporter = Reporter::new(console, None)?;
+        let mut run = Run::start(context.project()?, Locking::NoState, &reporter, Interrupts::default())?;
+        Ok([run.take_warnings(), run.validate()].concat())
+    };
+    let (Ok(diagnostics) | Err(diagnostics)) = check();
+    let is_valid = !diagnostics.iter().any(Diagnostic::is_error);
+    if as_json {
+        console.data(&trueform_render::json::validation(&diagnostics, &console.sources.borrow()));
+    } else {
+        console.report(&diagnostics);
+        if is_valid {
+            let rest = if diagnostics.is_empty() {
+                "."
+            } else {
+                ", but there were some validation warnings as shown above."
+            };
+            console.say(&format!(
+                "{} The configuration is valid{rest}\n",
+                console.style().paint(Tone::Green, "Success!")
+            ));
+        }
+    }
+    Ok(if is_valid { Status::Done } else { Status::Error })
+}
+
+/// Wrappers take the first version on the line for the language's, and enable flags by it.
+pub(super) fn version(context: &Context, as_json: bool) -> Status {
+    let (own, (major, minor, patch)) = (env!("CARGO_PKG_VERSION"), LANGUAGE_VERSION);
+    let (language, platform) = (format!("{major}.{minor}.{patch}"), trueform_install::platform());
+    context.console.data(&match as_json {
+        true => format!("{:#}\n", json!({ "terraform_version": language, "trueform_version": own, "platform": platform, "provider_selections": {} })),
+        false => format!("trueform v{language} (release {own}, compatible with OpenTofu v{language})\non {platform}\n"),
+    });
+    Status::Done
+}

@@ -1,0 +1,210 @@
+//! The commands and their flags. Every flag takes one dash or two.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use trueform_address::{InstanceAddress, Target};
+
+#[derive(Parser)]
+#[command(
+    name = "trueform",
+    about = "Makes live infrastructure match its declaration.",
+    args_override_self = true
+)]
+#[command(
+    after_help = "Flags take one dash or two. Exit status: 0 done, 1 error, 2 changes (-detailed-exitcode), 3 incomplete."
+)]
+pub(crate) struct Flags {
+    /// Run in this directory
+    #[arg(long, value_name = "DIR")]
+    pub chdir: Option<PathBuf>,
+    /// Print no colour, even on a terminal
+    #[arg(long, global = true)]
+    pub no_color: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Install the providers that the configuration needs
+    Init(Init),
+    /// Check the configuration, without reading any object
+    Validate(Json),
+    /// Show what apply would change
+    Plan(Plan),
+    /// Make the objects match the configuration
+    Apply(Apply),
+    /// Delete every object that the state records
+    Destroy(Apply),
+    /// Tell which recorded objects are present, absent or not observed
+    Observe(Observe),
+    /// Show the state or a saved plan
+    Show(Show),
+    /// Show the root module's outputs
+    Output(Output),
+    /// Look at the state
+    #[command(subcommand)]
+    State(State),
+    /// Show the version
+    Version(Json),
+}
+
+#[derive(Args)]
+pub(crate) struct Json {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Init {
+    /// Look for providers only here; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub plugin_dir: Vec<PathBuf>,
+    /// Choose the newest allowed versions, whatever is locked
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    pub upgrade: bool,
+    /// With false, do not look at the state
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    pub backend: bool,
+    /// Accepted for wrappers: init asks nothing
+    #[arg(long, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    pub input: Option<Option<bool>>,
+    /// Accepted for wrappers: the local backend has nothing to reconfigure
+    #[arg(long)]
+    pub reconfigure: bool,
+}
+
+/// What every command that reads objects takes.
+#[derive(Args)]
+pub(crate) struct Walk {
+    /// Set a variable; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub var: Vec<String>,
+    /// Set variables from a file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub var_file: Vec<PathBuf>,
+    /// Only this object and what it needs; may be repeated
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
+    pub target: Vec<Target>,
+    /// All but this object and what needs it; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    pub exclude: Vec<Target>,
+    /// How many objects to read or change at once
+    #[arg(long, default_value = "10", value_name = "N")]
+    pub parallelism: std::num::NonZeroUsize,
+    /// Ask for variables that have no value
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    pub input: bool,
+    /// Lock the state
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    pub lock: bool,
+    /// How long to wait for the lock, such as 30s
+    #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
+    pub lock_timeout: Duration,
+    /// Write the engine's events to this file, one JSON object a line; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+    /// Show only the summary of each warning
+    #[arg(long)]
+    pub compact_warnings: bool,
+}
+
+/// What shapes a plan.
+#[derive(Args)]
+pub(crate) struct Planning {
+    /// Plan to delete everything
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    pub destroy: bool,
+    /// Update only the state, to match what is there
+    #[arg(long)]
+    pub refresh_only: bool,
+    /// With false, trust the state and read no recorded object
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    pub refresh: bool,
+    /// Replace this instance even if it could stay; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    pub replace: Vec<InstanceAddress>,
+    /// Change nothing while any object is not observed; a saved plan remembers this
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Plan {
+    /// Save the plan, for apply or show
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Exit with 2 if there are changes
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    #[command(flatten)]
+    pub planning: Planning,
+    #[command(flatten)]
+    pub walk: Walk,
+}
+
+#[derive(Args)]
+pub(crate) struct Apply {
+    /// A saved plan, to apply without asking
+    pub plan: Option<PathBuf>,
+    /// Do not ask before making changes
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    pub auto_approve: bool,
+    /// The most rounds to run while something is deferred
+    #[arg(long, default_value = "5", value_name = "N")]
+    pub max_iterations: std::num::NonZeroUsize,
+    #[command(flatten)]
+    pub planning: Planning,
+    #[command(flatten)]
+    pub walk: Walk,
+}
+
+#[derive(Args)]
+pub(crate) struct Observe {
+    /// Print the observation envelope
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub walk: Walk,
+}
+
+#[derive(Args)]
+pub(crate) struct Show {
+    /// A saved plan or a state file; by default the current state
+    pub file: Option<PathBuf>,
+    /// Print JSON, sensitive values included
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Output {
+    /// Show only this one, even if it is sensitive
+    pub name: Option<String>,
+    /// Print JSON, sensitive values included
+    #[arg(long)]
+    pub json: bool,
+    /// Print a string, number or bool as it is
+    #[arg(long, requires = "name", conflicts_with = "json")]
+    pub raw: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum State {
+    /// List the recorded instances
+    List {
+        /// Only those that these contain
+        addresses: Vec<Target>,
+    },
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
+    parsed
+        .ok()
+        .and_then(|duration: jiff::SignedDuration| duration.try_into().ok())
+        .ok_or("write a number and a unit, such as 30s or 5m")
+}

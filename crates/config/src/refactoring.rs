@@ -1,0 +1,96 @@
+//! Blocks that change which address an object is recorded under: `moved`, `removed` and `import`.
+
+use trueform_address::{Mode, Target};
+use trueform_syntax::ast::{Block, Expr};
+use trueform_syntax::{Diagnostics, Span};
+
+use crate::Provisioner;
+use crate::body::{self, Parts};
+
+/// Its addresses start from the module that holds it.
+#[derive(Debug)]
+pub struct Moved {
+    pub from: Target,
+    pub to: Target,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Removed {
+    /// It has no keys.
+    pub from: Target,
+    /// Otherwise the objects are only forgotten.
+    pub destroy: bool,
+    pub provisioners: Vec<Provisioner>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Import {
+    /// An address whose keys may be expressions.
+    pub to: Expr,
+    pub id: Expr,
+    pub for_each: Option<Expr>,
+    pub span: Span,
+}
+
+fn target(parts: &mut Parts, name: &'static str) -> Option<Target> {
+    let traversal = body::traversal(parts.required(name)?, parts.diagnostics)?;
+    let target = Target::from_traversal(&traversal);
+    target.map_err(|form| parts.error("Invalid address", format!("{form}."), traversal.span)).ok()
+}
+
+impl Moved {
+    pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let mut parts = Parts::new(block.body, diagnostics);
+        let (from, to, span) = (target(&mut parts, "from"), target(&mut parts, "to"), parts.span());
+        let mode = |target: &Target| target.resource.as_ref().map(|(resource, _)| resource.mode);
+        let moved = from.zip(to).map(|(from, to)| Self { from, to, span });
+        if moved.as_ref().is_some_and(|moved| mode(&moved.from) != mode(&moved.to)) {
+            let detail = "\"from\" and \"to\" must both be modules, or both be resources of one mode.";
+            parts.error("Invalid \"moved\" addresses", detail, span);
+        }
+        parts.finish();
+        moved
+    }
+}
+
+impl Removed {
+    pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let mut parts = Parts::new(block.body, diagnostics);
+        let (from, span) = (target(&mut parts, "from"), parts.span());
+        let destroy = parts.block("lifecycle", 0).and_then(|block| {
+            let mut lifecycle = Parts::new(block.body, parts.diagnostics);
+            let destroy = lifecycle.flag("destroy");
+            lifecycle.finish();
+            destroy
+        });
+        let provisioners = Provisioner::decode_all(&mut parts);
+        if provisioners.iter().any(|provisioner| !provisioner.on_destroy) {
+            parts.error("Invalid provisioner block", "Here each provisioner needs when = destroy.", span);
+        }
+        let is_whole = |from: &Target| {
+            from.module.0.iter().all(|step| step.key.is_none())
+                && from.resource.iter().all(|(resource, key)| resource.mode == Mode::Managed && key.is_none())
+        };
+        if from.as_ref().is_some_and(|from| !is_whole(from)) {
+            let detail = "Name a whole managed resource or module call, without keys.";
+            parts.error("Invalid \"removed\" address", detail, span);
+        }
+        parts.finish();
+        Some(Self { from: from?, destroy: destroy.unwrap_or(false), provisioners, span })
+    }
+}
+
+impl Import {
+    pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let mut parts = Parts::new(block.body, diagnostics);
+        parts.unsupported("identity", "import by identity");
+        // The resource block names the provider; this argument matters only for generating one.
+        parts.optional("provider");
+        let (to, id, for_each) = (parts.required("to"), parts.required("id"), parts.optional("for_each"));
+        let span = parts.span();
+        parts.finish();
+        Some(Self { to: to?, id: id?, for_each, span })
+    }
+}

@@ -1,0 +1,207 @@
+//! `resource` and `data` blocks.
+
+use trueform_address::{Mode, ResourceName};
+use trueform_syntax::ast::{Block, Body, Expr, ExprKind, Traversal, TraversalStep};
+use trueform_syntax::{Diagnostics, Span};
+use trueform_value::{Data, Path, Step, Str};
+
+use crate::body::{self, Parts};
+use crate::{Condition, ProviderRef};
+
+#[derive(Debug)]
+pub struct Resource {
+    pub name: ResourceName,
+    pub provider: ProviderRef,
+    pub repeat: Repeat,
+    pub depends_on: Vec<Traversal>,
+    pub lifecycle: Lifecycle,
+    pub provisioners: Vec<Provisioner>,
+    /// The `check` block that holds this data source.
+    pub check: Option<Str>,
+    /// Without the meta-arguments.
+    pub body: Body,
+}
+
+/// How many instances a resource or module call has.
+#[derive(Debug)]
+pub enum Repeat {
+    Once,
+    Count(Expr),
+    ForEach(Expr),
+    /// One or none.
+    Enabled(Expr),
+}
+
+#[derive(Debug, Default)]
+pub struct Lifecycle {
+    pub create_before_destroy: bool,
+    pub prevent_destroy: Option<Expr>,
+    pub ignore_changes: IgnoreChanges,
+    pub replace_triggered_by: Vec<Expr>,
+    pub preconditions: Vec<Condition>,
+    pub postconditions: Vec<Condition>,
+}
+
+#[derive(Debug, Default)]
+pub enum IgnoreChanges {
+    #[default]
+    None,
+    All,
+    Paths(Vec<(Path, Span)>),
+}
+
+/// A `local-exec` provisioner, the only kind there is.
+#[derive(Debug)]
+pub struct Provisioner {
+    pub on_destroy: bool,
+    pub continue_on_failure: bool,
+    pub body: Body,
+}
+
+impl Resource {
+    pub(crate) fn decode(mode: Mode, block: Block, diagnostics: &mut Diagnostics) -> Self {
+        let type_name = block.labels[0].text.clone();
+        let mut parts = Parts::new(block.body, diagnostics);
+        let provider =
+            parts.optional("provider").and_then(|expr| ProviderRef::decode(expr, parts.diagnostics));
+        let implied = || type_name.split('_').next().unwrap_or_default().into();
+        let provider = provider.unwrap_or_else(|| ProviderRef { local_name: implied(), alias: None });
+        let (lifecycle, enabled) = match parts.block("lifecycle", 0) {
+            Some(block) => Lifecycle::decode(mode, block.body, parts.diagnostics),
+            None => (Lifecycle::default(), None),
+        };
+        let mut provisioners = Vec::new();
+        if mode == Mode::Managed {
+            parts.unsupported("connection", "connection blocks");
+            provisioners = Provisioner::decode_all(&mut parts);
+        }
+        Self {
+            name: ResourceName { mode, type_name, name: block.labels[1].text.clone() },
+            provider,
+            repeat: Repeat::decode(&mut parts, enabled),
+            depends_on: parts.traversals("depends_on"),
+            lifecycle,
+            provisioners,
+            check: None,
+            body: parts.rest(),
+        }
+    }
+}
+
+impl Repeat {
+    pub(crate) fn decode(parts: &mut Parts, enabled: Option<Expr>) -> Self {
+        let written =
+            [parts.optional("count").map(Self::Count), parts.optional("for_each").map(Self::ForEach)];
+        let mut written = written.into_iter().chain([enabled.map(Self::Enabled)]).flatten();
+        let first = written.next().unwrap_or(Self::Once);
+        if let Some(expr) = written.next().as_ref().and_then(Self::expr) {
+            let summary = "Invalid combination of \"count\", \"for_each\" and \"enabled\"";
+            parts.error(summary, "Only one of them can decide the number of instances. Keep one.", expr.span);
+        }
+        first
+    }
+
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Once => None,
+            Self::Count(expr) | Self::ForEach(expr) | Self::Enabled(expr) => Some(expr),
+        }
+    }
+
+    /// Whether instances have keys.
+    pub fn is_keyed(&self) -> bool {
+        matches!(self, Self::Count(_) | Self::ForEach(_))
+    }
+}
+
+impl Lifecycle {
+    /// Also returns `enabled`.
+    fn decode(mode: Mode, body: Body, diagnostics: &mut Diagnostics) -> (Self, Option<Expr>) {
+        let mut parts = Parts::new(body, diagnostics);
+        let mut lifecycle = Self {
+            preconditions: Condition::decode_all(&mut parts, "precondition"),
+            postconditions: Condition::decode_all(&mut parts, "postcondition"),
+            ..Self::default()
+        };
+        if mode == Mode::Managed {
+            lifecycle.create_before_destroy = parts.flag("create_before_destroy").unwrap_or(false);
+            lifecycle.prevent_destroy = parts.optional("prevent_destroy");
+            lifecycle.replace_triggered_by = parts.list("replace_triggered_by");
+            if let Some(expr) = parts.optional("ignore_changes") {
+                lifecycle.ignore_changes = IgnoreChanges::decode(expr, parts.diagnostics);
+            }
+        }
+        let enabled = parts.optional("enabled");
+        parts.finish();
+        (lifecycle, enabled)
+    }
+}
+
+impl IgnoreChanges {
+    fn decode(expr: Expr, diagnostics: &mut Diagnostics) -> Self {
+        if !matches!(expr.kind, ExprKind::Tuple(_)) && body::keyword(&expr) == Some("all") {
+            return Self::All;
+        }
+        let items = body::list(expr, diagnostics);
+        let traversals = items.into_iter().filter_map(|item| body::traversal(item, diagnostics));
+        Self::Paths(traversals.map(|traversal| (relative_path(&traversal), traversal.span)).collect())
+    }
+}
+
+fn relative_path(traversal: &Traversal) -> Path {
+    let steps = traversal.steps.iter().map(|step| match step {
+        TraversalStep::Attr(name) => Step::Attr(name.text.clone()),
+        TraversalStep::Index(key, _) => match key.data() {
+            Data::String(key) => Step::Key(key.clone()),
+            // An index that no element can have matches none.
+            _ => Step::Index(key.as_number().and_then(|index| index.to_usize()).unwrap_or(usize::MAX)),
+        },
+    });
+    Path([Step::Attr(traversal.root.text.clone())].into_iter().chain(steps).collect())
+}
+
+impl Provisioner {
+    pub(crate) fn decode_all(parent: &mut Parts) -> Vec<Self> {
+        let blocks = parent.blocks("provisioner", 1);
+        blocks.into_iter().filter_map(|block| Self::decode(block, parent.diagnostics)).collect()
+    }
+
+    fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let kind = &block.labels[0];
+        if &*kind.text != "local-exec" {
+            diagnostics.push(body::unsupported(&format!("the provisioner {:?}", kind.text), kind.span));
+            return None;
+        }
+        let mut parts = Parts::new(block.body, diagnostics);
+        parts.unsupported("connection", "connection blocks");
+        let on_destroy = parts.keyword("when", &["create", "destroy"]) == Some("destroy");
+        let continue_on_failure = parts.keyword("on_failure", &["continue", "fail"]) == Some("continue");
+        let provisioner = Self { on_destroy, continue_on_failure, body: parts.rest() };
+        if on_destroy {
+            provisioner.check_references(diagnostics);
+        }
+        Some(provisioner)
+    }
+
+    /// When an object is destroyed, anything else may already be gone.
+    fn check_references(&self, diagnostics: &mut Diagnostics) {
+        let mut uses = trueform_eval::Uses::default();
+        uses.add_body(&self.body);
+        for traversal in uses.traversals {
+            let allowed = match &*traversal.root.text {
+                "self" | "path" | "terraform" | "tofu" | "count" => true,
+                "each" => {
+                    matches!(traversal.steps.first(), Some(TraversalStep::Attr(name)) if &*name.text == "key")
+                }
+                _ => false,
+            };
+            if !allowed {
+                let detail = "It can refer only to self, count.index and each.key. Keep what it needs in an \
+                              argument of the resource, and read that through self.";
+                let error =
+                    trueform_syntax::Diagnostic::error("Invalid reference from destroy provisioner", detail);
+                diagnostics.push(error.at(traversal.span));
+            }
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! The tree of modules that a root module calls, and which provider configuration each of them uses.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use trueform_address::{ModulePath, ProviderAddress, ProviderSource};
+use trueform_syntax::{Diagnostic, Diagnostics, Sources};
+use trueform_value::Str;
+
+use crate::body::unexpected;
+use crate::{Module, ModuleCall, ModuleFiles, ProviderBlock, ProviderRef, Repeat, Snapshot, files};
+
+/// Far above real use. A module that calls itself, also through a link, ends here.
+const MAX_DEPTH: usize = 64;
+/// Modules that each call the next several times multiply.
+const MAX_MODULES: usize = 200_000;
+
+pub type ModuleId = usize;
+
+#[derive(Debug)]
+pub struct Config {
+    /// The root first, and each module before those that it calls.
+    pub modules: Vec<ModuleNode>,
+    pub snapshot: Snapshot,
+    /// For sources that name no host, where the host is not the default.
+    hosts: HashMap<ProviderSource, ProviderSource>,
+}
+
+/// A module as one call reaches it.
+#[derive(Debug)]
+pub struct ModuleNode {
+    pub path: ModulePath,
+    /// From the root module's directory.
+    pub dir: Str,
+    /// The calling module, and the position of the call among its calls.
+    pub caller: Option<(ModuleId, usize)>,
+    pub module: Arc<Module>,
+    /// By the name of the call.
+    pub children: HashMap<Str, ModuleId>,
+}
+
+type Reader<'a> = &'a mut dyn FnMut(&str) -> Result<ModuleFiles, String>;
+
+struct Loader<'a> {
+    read: Reader<'a>,
+    sources: &'a mut Sources,
+    parsed: HashMap<String, Arc<Module>>,
+    config: Config,
+    diagnostics: Diagnostics,
+}
+
+impl Config {
+    /// `read` gives the configuration files of a directory, named from the root module's.
+    /// With errors, the configuration lacks what they concern.
+    pub fn load(read: Reader, sources: &mut Sources) -> (Self, Diagnostics) {
+        let config = Self { modules: Vec::new(), snapshot: Snapshot::new(), hosts: HashMap::new() };
+        let mut loader = Loader { read, sources, parsed: HashMap::new(), config, diagnostics: Vec::new() };
+        let root = loader.module(".").unwrap_or_else(|problem| {
+            loader.diagnostics.push(Diagnostic::error("Unreadable configuration", problem));
+            Arc::default()
+        });
+        let _ = loader.add(ModulePath::default(), ".".into(), None, root);
+        if !loader.diagnostics.iter().any(Diagnostic::is_error) {
+            (1..loader.config.modules.len())
+                .for_each(|id| loader.config.check_call(id, &mut loader.diagnostics));
+        }
+        (loader.config, loader.diagnostics)
+    }
+
+    pub fn root(&self) -> &Module {
+        &self.modules[0].module
+    }
+
+    pub fn find(&self, path: &[Str]) -> Option<ModuleId> {
+        path.iter().try_fold(0, |id, call| self.modules[id].children.get(call).copied())
+    }
+
+    /// The calling module, and its call.
+    pub fn call_of(&self, id: ModuleId) -> Option<(ModuleId, &ModuleCall)> {
+        let (parent, position) = self.modules[id].caller?;
+        Some((parent, &self.modules[parent].module.calls[position]))
+    }
+
+    /// Gives `source`'s host to the same provider wherever it is named without one.
+    pub fn prefer_host(&mut self, source: &ProviderSource) {
+        self.hosts.insert(source.at_host(ProviderSource::DEFAULT_HOST), source.clone());
+    }
+
+    pub fn provider_source(&self, id: ModuleId, local_name: &str) -> ProviderSource {
+        let source = match self.modules[id].module.requirements.get(local_name) {
+            Some(requirement) if requirement.names_host => return requirement.source.clone(),
+            Some(requirement) => requirement.source.clone(),
+            None => ProviderSource::implied(local_name),
+        };
+        self.hosts.get(&source).cloned().unwrap_or(source)
+    }
+
+    /// Every provider that is required or used, with its version constraints.
+    pub fn required_providers(&self) -> BTreeMap<ProviderSource, Vec<String>> {
+        let mut required = BTreeMap::<_, Vec<String>>::new();
+        for (id, node) in self.modules.iter().enumerate() {
+            let declared = node.module.requirements.iter().map(|(name, it)| (name, it.version.as_ref()));
+            let configured =
+                node.module.providers.iter().map(|it| (&it.name.local_name, it.version.as_ref()));
+            let used = node.module.resources.iter().map(|it| (&it.provider.local_name, None));
+            for (name, version) in declared.chain(configured).chain(used) {
+                let constraints = required.entry(self.provider_source(id, name)).or_default();
+                let new = version.map(Str::to_string).filter(|version| !constraints.contains(version));
+                constraints.extend(new);
+            }
+        }
+        required
+    }
+
+    /// The configuration that `name` means in a module: its own, one that its caller passes, or an
+    /// inherited default. The root has an empty default for every provider.
+    pub fn resolve_provider(&self, id: ModuleId, name: &ProviderRef) -> Option<ProviderAddress> {
+        self.resolve(id, self.provider_source(id, &name.local_name), name.alias.as_ref())
+    }
+
+    fn resolve(&self, id: ModuleId, source: ProviderSource, alias: Option<&Str>) -> Option<ProviderAddress> {
+        let is_it = |name: &ProviderRef| {
+            name.alias.as_ref() == alias && self.provider_source(id, &name.local_name) == source
+        };
+        let own = self.modules[id].module.providers.iter().find(|block| is_it(&block.name));
+        let here = || ProviderAddress {
+            module: self.modules[id].path.clone(),
+            source: source.clone(),
+            alias: alias.cloned(),
+        };
+        let Some((parent, call)) = self.call_of(id) else {
+            return (own.is_some() || alias.is_none()).then(here);
+        };
+        match (own, call.providers.iter().find(|(inner, _)| is_it(inner))) {
+            (Some(block), _) if !block.is_empty() => Some(here()),
+            (_, Some((_, outer))) => self.resolve_provider(parent, outer),
+            (_, None) if alias.is_none() => self.resolve(parent, source.clone(), None),
+            (own, None) => own.map(|_| here()),
+        }
+    }
+
+    /// The block of a configuration. An empty default has none.
+    pub fn provider_block(&self, address: &ProviderAddress) -> Option<&ProviderBlock> {
+        let id = self.find(&address.module.0)?;
+        let mut blocks = self.modules[id].module.providers.iter();
+        blocks.find(|it| {
+            it.name.alias == address.alias && self.provider_source(id, &it.name.local_name) == address.source
+        })
+    }
+
+    fn check_call(&self, id: ModuleId, diagnostics: &mut Diagnostics) {
+        let Some((parent, call)) = self.call_of(id) else { return };
+        let module = &self.modules[id].module;
+        let mut error = |summary: &str, detail: String| {
+            diagnostics.push(Diagnostic::error(summary, detail).at(call.span))
+        };
+        for variable in &module.variables {
+            if variable.default.is_none() && call.argument(&variable.name).is_none() {
+                error(
+                    "Missing required argument",
+                    format!("The module needs a value for {:?}. Add it here.", variable.name),
+                );
+            }
+        }
+        for (inner, outer) in &call.providers {
+            let wanted = self.provider_source(id, &inner.local_name);
+            match self.resolve_provider(parent, outer) {
+                None => error(
+                    "Missing provider configuration",
+                    format!("There is no provider {outer} to pass. Declare it."),
+                ),
+                Some(passed) if passed.source != wanted => error(
+                    "Provider type mismatch",
+                    format!(
+                        "The module's {inner} is {wanted}, but {outer} is {}. Make required_providers agree.",
+                        passed.source
+                    ),
+                ),
+                Some(_) => {}
+            }
+        }
+        for alias in module.requirements.values().flat_map(|requirement| &requirement.aliases) {
+            if self.resolve_provider(id, alias).is_none() {
+                error(
+                    "Missing required provider configuration",
+                    format!("Pass {alias} in this block's \"providers\"."),
+                );
+            }
+        }
+        let names = || module.variables.iter().map(|variable| &*variable.name);
+        let unknown =
+            call.arguments.iter().filter(|argument| !names().any(|name| name == &*argument.name.text));
+        diagnostics.extend(unknown.map(|argument| unexpected("argument", &argument.name, names())));
+        diagnostics.extend(module.imports.iter().map(|import| {
+            Diagnostic::error("Invalid import configuration", "Move this block to the root module.")
+                .at(import.span)
+        }));
+        if module.providers.iter().any(|block| !block.is_empty()) {
+            diagnostics.extend(self.repeating_call(id).map(|call| {
+                let detail = format!(
+                    "{} has provider blocks of its own. Move them to the root module, and pass them in \"providers\".",
+                    self.modules[id].path
+                );
+                Diagnostic::error("Module is incompatible with count, for_each, enabled and depends_on", detail).at(call.span)
+            }));
+        }
+    }
+
+    /// The nearest call above a module that is repeated or made to wait.
+    fn repeating_call(&self, id: ModuleId) -> Option<&ModuleCall> {
+        let calls = std::iter::successors(self.call_of(id), |(parent, _)| self.call_of(*parent));
+        calls
+            .map(|(_, call)| call)
+            .find(|call| !matches!(call.repeat, Repeat::Once) || !call.depends_on.is_empty())
+    }
+}
+
+/// A limit was passed, so loading ends.
+struct TooLarge;
+
+impl Loader<'_> {
+    fn module(&mut self, dir: &str) -> Result<Arc<Module>, String> {
+        if let Some(module) = self.parsed.get(dir) {
+            return Ok(module.clone());
+        }
+        let files = (self.read)(dir)?;
+        let blocks = files::parse(dir, &files, self.sources, &mut self.diagnostics);
+        let module = Arc::new(Module::decode(blocks, &mut self.diagnostics));
+        self.config.snapshot.insert(dir.to_owned(), files);
+        self.parsed.insert(dir.to_owned(), module.clone());
+        Ok(module)
+    }
+
+    fn add(
+        &mut self,
+        path: ModulePath,
+        dir: Str,
+        caller: Option<(ModuleId, usize)>,
+        module: Arc<Module>,
+    ) -> Result<(), TooLarge> {
+        let id = self.config.modules.len();
+        let node = ModuleNode {
+            path: path.clone(),
+            dir: dir.clone(),
+            caller,
+            module: module.clone(),
+            children: HashMap::new(),
+        };
+        self.config.modules.push(node);
+        for (position, call) in module.calls.iter().enumerate() {
+            let child_id = self.config.modules.len();
+            if path.0.len() >= MAX_DEPTH || child_id >= MAX_MODULES {
+                let detail = format!(
+                    "Modules can nest {MAX_DEPTH} deep, and number {MAX_MODULES} in all. Check that no module calls itself."
+                );
+                self.diagnostics.push(Diagnostic::error("Too many nested modules", detail).at(call.span));
+                return Err(TooLarge);
+            }
+            let child_dir = files::join(&dir, &call.source);
+            match self.module(&child_dir) {
+                Ok(child) => {
+                    self.config.modules[id].children.insert(call.name.clone(), child_id);
+                    self.add(path.child(call.name.clone()), child_dir.into(), Some((id, position)), child)?;
+                }
+                Err(problem) => self
+                    .diagnostics
+                    .push(Diagnostic::error("Unreadable module directory", problem).at(call.span)),
+            }
+        }
+        Ok(())
+    }
+}

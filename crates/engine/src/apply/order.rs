@@ -1,0 +1,204 @@
+//! Weaves a plan's deletes into the walk, and checks the whole order before anything changes.
+//!
+//! The configuration orders creates and updates. The dependencies *in the state* order the rest. With
+//! B recorded as depending on A:
+//!
+//! | Changes | Order | If the delete is `create_before_destroy` |
+//! |---|---|---|
+//! | delete B, delete A | B, A | the same |
+//! | delete B, create or update A | B, A | A, B |
+//! | create or update B, delete A | A, B | B, A |
+//! | replace A | delete, create | create, delete |
+//!
+//! Edges between blocks go through joins, so N objects and M dependents cost N + M edges.
+
+use std::collections::HashMap;
+
+use trueform_address::{ProviderAddress, ProviderSource};
+use trueform_plan::{Action, Change, Plan, Why};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::Str;
+
+use crate::relation::{Group, groups_needed, groups_of};
+use crate::tasks::{Edge, TaskId, Tasks};
+use crate::walk::{Task, Walk};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Role {
+    Put,
+    EarlyDelete,
+    /// A `create_before_destroy` one.
+    LateDelete,
+}
+
+/// The tasks of one role in one group.
+#[derive(Default)]
+struct Members<'p> {
+    tasks: Vec<TaskId>,
+    provider: Option<&'p ProviderSource>,
+    before: Option<TaskId>,
+    after: Option<TaskId>,
+}
+
+impl Members<'_> {
+    /// Makes all of them wait for `task`.
+    fn follow(&mut self, task: TaskId, edge: Edge, tasks: &mut Tasks<Task>) {
+        let join = *self.before.get_or_insert_with(|| {
+            let join = tasks.add(Task::Join);
+            self.tasks.iter().for_each(|member| tasks.link(join, *member, Edge::Firm));
+            join
+        });
+        tasks.link(task, join, edge);
+    }
+
+    /// Makes `task` wait for all of them.
+    fn precede(&mut self, task: TaskId, edge: Edge, tasks: &mut Tasks<Task>) {
+        let join = *self.after.get_or_insert_with(|| {
+            let join = tasks.add(Task::Join);
+            self.tasks.iter().for_each(|member| tasks.link(*member, join, Edge::Firm));
+            join
+        });
+        tasks.link(join, task, edge);
+    }
+}
+
+type Planned<'p> = (&'p Change, Role, TaskId);
+
+pub(super) fn arrange(walk: &Walk, plan: &Plan) -> Result<(), Diagnostics> {
+    let mut planned: Vec<Planned> = Vec::new();
+    for (number, change) in plan.changes.iter().enumerate().filter(|(_, change)| change.hold.is_none()) {
+        add_tasks(walk, plan, number, change, &mut planned).ok_or_else(|| {
+            Diagnostic::error(
+                "The plan no longer fits",
+                format!("Its configuration has no place for {}. Plan again.", change.address),
+            )
+        })?;
+    }
+    let tasks = &mut *walk.tasks.borrow_mut();
+    link_checks(&planned, tasks);
+    if planned.iter().any(|(_, role, _)| *role != Role::Put) {
+        planned.retain(|(change, ..)| change.address.instance.is_managed());
+        link_dependencies(walk, plan, &planned, tasks);
+        link_renames(&planned, tasks);
+        tasks.break_cycles().map_err(|members| cycle_error(plan, tasks, &members))?;
+    }
+    Ok(())
+}
+
+fn add_tasks<'p>(
+    walk: &Walk,
+    plan: &Plan,
+    number: usize,
+    change: &'p Change,
+    planned: &mut Vec<Planned<'p>>,
+) -> Option<()> {
+    let address = &change.address.instance;
+    let put = match change.action {
+        Action::Noop => return Some(()),
+        Action::Delete | Action::Forget => None,
+        _ => Some(
+            walk.member(&*walk.module_at(&address.module)?, walk.graph.declaration(address)?, &address.key)
+                .task,
+        ),
+    };
+    planned.extend(put.map(|task| (change, Role::Put, task)));
+    if (change.action.deletes() || change.action == Action::Forget) && !change.keeps_deposed {
+        let provider = provider_task(walk, &change.provider)?;
+        let is_late = match change.action {
+            Action::Delete => {
+                change.address.deposed.is_some()
+                    || plan.prior.objects.get(&change.address)?.create_before_destroy
+            }
+            action => action == Action::CreateThenDelete,
+        };
+        let tasks = &mut *walk.tasks.borrow_mut();
+        let delete = tasks.add(Task::Extra(number));
+        tasks.link(provider, delete, Edge::Firm);
+        match put {
+            Some(put) if is_late => tasks.link(put, delete, Edge::Firm),
+            Some(put) => tasks.link(delete, put, Edge::Firm),
+            None => {}
+        }
+        planned.push((change, if is_late { Role::LateDelete } else { Role::EarlyDelete }, delete));
+    }
+    Some(())
+}
+
+fn provider_task(walk: &Walk, provider: &ProviderAddress) -> Option<TaskId> {
+    let node = *walk.graph.providers.get(provider)?;
+    Some(walk.provider_module(node).slot(walk.graph, node).exit)
+}
+
+fn link_dependencies(walk: &Walk, plan: &Plan, planned: &[Planned], tasks: &mut Tasks<Task>) {
+    let mut groups = HashMap::<Group, HashMap<Role, Members>>::new();
+    for (change, role, task) in planned {
+        for group in groups_of(&change.address.instance) {
+            let members = groups.entry(group).or_default().entry(*role).or_default();
+            members.tasks.push(*task);
+            members.provider = Some(&change.provider.source);
+        }
+    }
+    for (change, role, task) in planned {
+        let recorded = plan.prior.objects.get(&change.address).map(|record| &record.dependencies);
+        let configured =
+            || walk.graph.declaration(&change.address.instance).map(|it| walk.graph.dependencies(it.id));
+        let Some(dependencies) = recorded.or_else(configured) else { continue };
+        for group in groups_needed(&change.address.instance, dependencies) {
+            for (their_role, needed) in groups.get_mut(&group).into_iter().flatten() {
+                // A provider may be configured from the very object that must outlive its own objects.
+                let between_deletes = if needed.provider == Some(&change.provider.source) {
+                    Edge::Firm
+                } else {
+                    Edge::AcrossProviders
+                };
+                match (role, their_role) {
+                    (Role::Put, Role::Put) => {}
+                    (Role::Put, Role::EarlyDelete) => needed.precede(*task, Edge::AfterDelete, tasks),
+                    (Role::Put, Role::LateDelete) => needed.follow(*task, Edge::AfterChange, tasks),
+                    (Role::EarlyDelete, Role::Put) => needed.follow(*task, Edge::AfterDelete, tasks),
+                    (Role::LateDelete, Role::Put) => needed.precede(*task, Edge::AfterChange, tasks),
+                    _ => needed.follow(*task, between_deletes, tasks),
+                }
+            }
+        }
+    }
+}
+
+/// A renamed block is a delete and a create of what may be one object. The delete goes first, or it
+/// would take its own successor with it.
+fn link_renames(planned: &[Planned], tasks: &mut Tasks<Task>) {
+    let mut dropped = HashMap::<&Str, Members>::new();
+    for (change, _, task) in planned
+        .iter()
+        .filter(|(change, role, _)| change.action == Action::Delete && *role == Role::EarlyDelete)
+    {
+        dropped.entry(&change.address.instance.resource.type_name).or_default().tasks.push(*task);
+    }
+    for (change, _, task) in
+        planned.iter().filter(|(change, role, _)| change.action != Action::Update && *role == Role::Put)
+    {
+        if let Some(deletes) = dropped.get_mut(&change.address.instance.resource.type_name) {
+            deletes.precede(*task, Edge::Courtesy, tasks);
+        }
+    }
+}
+
+/// A check looks at the outcome, so its data source is read last.
+fn link_checks(planned: &[Planned], tasks: &mut Tasks<Task>) {
+    let is_check = |change: &Change| change.why == Some(Why::ReadBecauseCheckNested);
+    let others = planned.iter().filter(|(change, ..)| !is_check(change)).map(|(.., task)| *task);
+    let mut others = Members { tasks: others.collect(), ..Members::default() };
+    for (.., task) in planned.iter().filter(|(change, ..)| is_check(change)) {
+        others.precede(*task, Edge::Courtesy, tasks);
+    }
+}
+
+fn cycle_error(plan: &Plan, tasks: &Tasks<Task>, members: &[TaskId]) -> Diagnostic {
+    let names = members.iter().filter_map(|task| match tasks.work(*task) {
+        Task::Member(.., member) => Some(member.address.to_string()),
+        Task::Extra(number) => Some(format!("{} (destroy)", plan.changes[*number].address)),
+        _ => None,
+    });
+    let detail = "Each of these changes must wait for another, so nothing was changed. Apply them in parts with -target.";
+    Diagnostic::error(format!("Cycle: {}", names.collect::<Vec<_>>().join(", ")), detail)
+}

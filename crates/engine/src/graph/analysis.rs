@@ -1,0 +1,105 @@
+//! What follows from the graph for each resource.
+//!
+//! The state lists every dependency, direct or not, so a chain of N blocks costs N² there. Nothing
+//! here costs more than that list does.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use trueform_address::Mode;
+use trueform_value::Str;
+
+use super::{Graph, Kind, NodeId, ResourceNode};
+
+pub(super) struct Analysis {
+    /// Every resource, sorted by address.
+    resources: Vec<(Str, NodeId)>,
+    /// By node: the sorted positions in `resources` of those that it depends on.
+    ancestors: Vec<Rc<[u32]>>,
+    dependencies: Vec<OnceCell<Arc<[Str]>>>,
+    create_before_destroy: Vec<bool>,
+}
+
+impl Analysis {
+    fn new(graph: &Graph) -> Self {
+        let count = graph.nodes.len();
+        let labels = (0..count)
+            .filter(|id| graph.resource(*id).is_some())
+            .filter_map(|id| Some((graph.label(id)?.0.into(), id)));
+        let mut resources: Vec<(Str, NodeId)> = labels.collect();
+        resources.sort();
+        let mut positions = vec![None; count];
+        resources.iter().zip(0..).for_each(|((_, id), position)| positions[*id] = Some(position));
+        let mut ancestors: Vec<Rc<[u32]>> = vec![Rc::default(); count];
+        for &id in &graph.order {
+            let needs = &graph.nodes[id].needs;
+            let each = needs.iter().flat_map(|need| ancestors[*need].iter().copied().chain(positions[*need]));
+            let mut all: Vec<u32> = each.collect();
+            all.sort();
+            all.dedup();
+            let same = needs.iter().map(|need| &ancestors[*need]).find(|set| set.len() == all.len());
+            ancestors[id] = same.cloned().unwrap_or_else(|| all.into());
+        }
+        // Otherwise the old object of a dependency would have to go before its dependent's new one comes.
+        let mut create_before_destroy = vec![false; count];
+        for &id in graph.order.iter().rev() {
+            create_before_destroy[id] |=
+                graph.resource(id).is_some_and(|it| it.block.lifecycle.create_before_destroy);
+            if create_before_destroy[id] {
+                graph.nodes[id].needs.iter().for_each(|need| create_before_destroy[*need] = true);
+            }
+        }
+        Self { resources, ancestors, dependencies: vec![OnceCell::new(); count], create_before_destroy }
+    }
+}
+
+impl Graph<'_> {
+    fn analysis(&self) -> &Analysis {
+        self.analysis.get_or_init(|| Analysis::new(self))
+    }
+
+    /// The resources that a node depends on, directly or not.
+    pub fn ancestors(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let analysis = self.analysis();
+        analysis.ancestors[node].iter().map(|position| analysis.resources[*position as usize].1)
+    }
+
+    /// The same, as the state lists them.
+    pub fn dependencies(&self, node: NodeId) -> &Arc<[Str]> {
+        let Analysis { resources, ancestors, dependencies, .. } = self.analysis();
+        dependencies[node]
+            .get_or_init(|| ancestors[node].iter().map(|at| resources[*at as usize].0.clone()).collect())
+    }
+
+    pub fn creates_before_destroying(&self, node: NodeId) -> bool {
+        self.analysis().create_before_destroy[node]
+    }
+
+    /// The managed resources whose pending changes make a data source wait for apply: those that it
+    /// names itself, and all behind any `depends_on` of its own or of a call above it. Conditions
+    /// widen that to everything upstream, since they check the outcome.
+    pub fn awaited_by(&self, data: &ResourceNode) -> Vec<NodeId> {
+        let node = &self.nodes[data.id];
+        let resource_of =
+            |id: NodeId| if let Kind::Pick(resource) = self.nodes[id].kind { resource } else { id };
+        let mut awaited: Vec<NodeId> = node.needs.iter().map(|need| resource_of(*need)).collect();
+        let calls = std::iter::successors(self.config.call_of(node.module), |(parent, _)| {
+            self.config.call_of(*parent)
+        });
+        let waiters = calls.map(|(parent, call)| &self.nodes[self.names[parent].calls[&call.name].0]);
+        for named in
+            waiters.chain([node]).flat_map(|waiter| &waiter.depends_on).map(|named| resource_of(*named))
+        {
+            match self.resource(named) {
+                Some(_) => awaited.push(named),
+                None => awaited.extend(self.ancestors(named)),
+            }
+        }
+        if !data.block.lifecycle.preconditions.is_empty() || !data.block.lifecycle.postconditions.is_empty() {
+            awaited.extend(self.ancestors(data.id));
+        }
+        awaited.retain(|id| self.resource(*id).is_some_and(|it| it.block.name.mode == Mode::Managed));
+        awaited
+    }
+}

@@ -1,0 +1,204 @@
+//! Makes a node of each declaration, then connects them.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use trueform_address::{Mode, ProviderAddress, ProviderSource};
+use trueform_config::{Config, ModuleId, Resource};
+use trueform_eval::{Scope, decode_body, suggest};
+use trueform_functions::{Environment, Sealed};
+use trueform_provider::Catalog;
+use trueform_syntax::ast::Traversal;
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::Value;
+
+use super::{Graph, Kind, Names, Node, NodeId, ResourceNode, references};
+use crate::stored::type_kind;
+use crate::tasks::cycles;
+
+pub(super) fn graph<'a>(
+    config: &'a Config,
+    catalogs: HashMap<ProviderSource, Arc<dyn Catalog>>,
+    recorded: BTreeSet<&ProviderAddress>,
+) -> Result<Graph<'a>, Diagnostics> {
+    let mut graph = Graph {
+        config,
+        catalogs,
+        nodes: Vec::new(),
+        names: config.modules.iter().map(|_| Names::default()).collect(),
+        providers: HashMap::new(),
+        order: Vec::new(),
+        warnings: Vec::new(),
+        analysis: OnceCell::new(),
+    };
+    let mut errors = Vec::new();
+    (0..config.modules.len()).for_each(|module| graph.declare(module, &mut errors));
+    for address in recorded {
+        let is_default = address.module.is_root() && address.alias.is_none();
+        if is_default || config.provider_block(address).is_some() {
+            graph.provider(address.clone());
+        }
+    }
+    if errors.is_empty() {
+        references::connect(&mut graph, &mut errors);
+    }
+    if errors.is_empty() {
+        graph.order = walk_order(&graph)?;
+    }
+    if errors.is_empty() { Ok(graph) } else { Err(errors) }
+}
+
+impl<'a> Graph<'a> {
+    pub(super) fn add(&mut self, module: ModuleId, kind: Kind<'a>, needs: Vec<NodeId>) -> NodeId {
+        let (id, slots) = (self.nodes.len(), &mut self.names[module].nodes);
+        self.nodes.push(Node { module, slot: slots.len(), kind, needs, depends_on: Vec::new() });
+        slots.push(id);
+        id
+    }
+
+    fn declare(&mut self, id: ModuleId, errors: &mut Diagnostics) {
+        let node = &self.config.modules[id];
+        let module = &*node.module;
+        for variable in &module.variables {
+            let added = self.add(id, Kind::Variable(variable), Vec::new());
+            self.names[id].variables.insert(variable.name.clone(), added);
+        }
+        for local in &module.locals {
+            let added = self.add(id, Kind::Local(local), Vec::new());
+            self.names[id].locals.insert(local.name.clone(), added);
+        }
+        for resource in &module.resources {
+            errors.extend(self.declare_resource(id, resource).err().into_iter().flatten());
+        }
+        for (call, child) in
+            module.calls.iter().filter_map(|call| Some((call, *node.children.get(&call.name)?)))
+        {
+            let start = self.add(id, Kind::Call(call, child), Vec::new());
+            let end = self.add(id, Kind::CallEnd(start), vec![start]);
+            self.names[id].calls.insert(call.name.clone(), (start, end));
+        }
+        for output in &module.outputs {
+            let added = self.add(id, Kind::Output(output), Vec::new());
+            self.names[id].outputs.insert(output.name.clone(), added);
+        }
+        for kind in module.imports.iter().map(Kind::Import).chain(module.checks.iter().map(Kind::Check)) {
+            self.add(id, kind, Vec::new());
+        }
+    }
+
+    fn declare_resource(&mut self, module: ModuleId, block: &'a Resource) -> Result<(), Diagnostics> {
+        let error = |summary: &str, detail: String| Diagnostic::error(summary, detail).at(block.body.span);
+        let address = self.config.resolve_provider(module, &block.provider).ok_or_else(|| {
+            let detail = format!(
+                "There is no provider {} here. Declare it, or pass it to the module.",
+                block.provider
+            );
+            error("Provider configuration not present", detail)
+        })?;
+        let (catalog, source) = (self.catalogs[&address.source].clone(), &address.source);
+        let (kind, type_name) = (type_kind(block.name.mode), &block.name.type_name);
+        let schema = catalog.schema(kind, type_name).ok_or_else(|| {
+            let what = if block.name.mode == Mode::Managed { "resource type" } else { "data source" };
+            let names = catalog.names(kind);
+            let way_out = match suggest(type_name, names.iter().map(String::as_str)) {
+                Some(near) => format!("Did you mean {near:?}?"),
+                None => "Check the name, and the provider's version.".to_owned(),
+            };
+            error(
+                &format!("Invalid {what}"),
+                format!("The provider {source} has no {what} {type_name:?}. {way_out}"),
+            )
+        })?;
+        let meta = match (
+            self.config.modules[module].module.provider_meta.get(&block.provider.local_name),
+            catalog.meta(),
+        ) {
+            (Some(body), Some(schema)) => Some(decode_body(body, &schema.block, &Constant)?),
+            (Some(body), None) => {
+                let detail =
+                    format!("The provider {source} takes no provider_meta. Remove the block, or upgrade it.");
+                return Err(Diagnostic::error("Unsupported provider_meta", detail).at(body.span).into());
+            }
+            (None, _) => None,
+        };
+        let provider = self.provider(address);
+        let id = self.nodes.len();
+        self.add(
+            module,
+            Kind::Resource(Rc::new(ResourceNode { id, block, provider, schema, meta })),
+            vec![provider],
+        );
+        self.names[module].resources.insert(block.name.clone(), id);
+        Ok(())
+    }
+
+    /// A configuration that nothing uses gets no node, and is never evaluated.
+    fn provider(&mut self, address: ProviderAddress) -> NodeId {
+        if let Some(known) = self.providers.get(&address) {
+            return *known;
+        }
+        let module = self.config.find(&address.module.0).unwrap_or_default();
+        let kind = Kind::Provider(Arc::new(address.clone()), self.config.provider_block(&address));
+        let added = self.add(module, kind, Vec::new());
+        self.providers.insert(address, added);
+        added
+    }
+}
+
+/// A first-in-first-out walk over the resources, with ties in declaration order. The other nodes are
+/// passed as soon as they are free, so that a local or a module between two resources changes nothing.
+fn walk_order(graph: &Graph) -> Result<Vec<NodeId>, Diagnostics> {
+    let mut waiting: Vec<usize> = graph.nodes.iter().map(|node| node.needs.len()).collect();
+    let mut dependents = vec![Vec::new(); graph.nodes.len()];
+    let edges = || {
+        graph.nodes.iter().enumerate().flat_map(|(id, node)| node.needs.iter().map(move |need| (*need, id)))
+    };
+    edges().for_each(|(need, id)| dependents[need].push(id));
+    let is_resource = |id: &NodeId| graph.resource(*id).is_some();
+    let (queue, mut passing): (Vec<_>, Vec<_>) =
+        (0..waiting.len()).filter(|id| waiting[*id] == 0).partition(is_resource);
+    let (mut queue, mut order) = (VecDeque::from(queue), Vec::new());
+    loop {
+        let mut freed = Vec::new();
+        while let Some(id) = passing.pop() {
+            order.push(id);
+            for then in &dependents[id] {
+                waiting[*then] -= 1;
+                if waiting[*then] == 0 {
+                    if is_resource(then) { &mut freed } else { &mut passing }.push(*then);
+                }
+            }
+        }
+        freed.sort_unstable();
+        queue.extend(freed);
+        match queue.pop_front() {
+            Some(next) => passing.push(next),
+            None if order.len() == graph.nodes.len() => return Ok(order),
+            None => return Err(cycles(edges()).iter().map(|members| cycle_error(graph, members)).collect()),
+        }
+    }
+}
+
+fn cycle_error(graph: &Graph, members: &[NodeId]) -> Diagnostic {
+    let (names, spans): (Vec<_>, Vec<_>) = members.iter().filter_map(|id| graph.label(*id)).unzip();
+    let detail = "Each of these needs another of them first. Remove one of the references between them.";
+    Diagnostic {
+        span: spans.first().copied(),
+        ..Diagnostic::error(format!("Cycle: {}", names.join(", ")), detail)
+    }
+}
+
+/// Where nothing can be referred to.
+struct Constant;
+
+impl Scope for Constant {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        Err(Diagnostic::error("Variables not allowed", "Write a constant here.").at(traversal.span))
+    }
+
+    fn environment(&self) -> &dyn Environment {
+        &Sealed
+    }
+}

@@ -1,0 +1,157 @@
+//! The static graph: one node per declaration of each module call, built and checked for cycles once.
+
+mod analysis;
+mod build;
+mod references;
+mod selection;
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use trueform_address::{InstanceAddress, InstanceKey, ProviderAddress, ProviderSource, ResourceName};
+use trueform_config::{
+    Check, Config, Import, Local, ModuleCall, ModuleId, Output, ProviderBlock, Resource, Variable,
+};
+use trueform_provider::Catalog;
+use trueform_schema::Schema;
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_value::{Str, Value};
+
+use crate::Engine;
+pub(crate) use references::call_output;
+pub(crate) use selection::Selected;
+
+pub(crate) type NodeId = usize;
+
+pub(crate) struct Graph<'a> {
+    pub config: &'a Config,
+    pub catalogs: HashMap<ProviderSource, Arc<dyn Catalog>>,
+    pub nodes: Vec<Node<'a>>,
+    /// By module.
+    pub names: Vec<Names>,
+    pub providers: HashMap<ProviderAddress, NodeId>,
+    /// Each node after all that it depends on, in the order in which steps are reported.
+    pub order: Vec<NodeId>,
+    pub warnings: Diagnostics,
+    analysis: OnceCell<analysis::Analysis>,
+}
+
+pub(crate) struct Node<'a> {
+    pub module: ModuleId,
+    /// Its position among its module's nodes.
+    pub slot: usize,
+    pub kind: Kind<'a>,
+    /// Nodes of its own module or of one above it. Those of a module below, only for the two joins.
+    pub needs: Vec<NodeId>,
+    /// Those of `needs` that `depends_on` names.
+    pub depends_on: Vec<NodeId>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind<'a> {
+    Variable(&'a Variable),
+    Local(&'a Local),
+    Output(&'a Output),
+    Provider(Arc<ProviderAddress>, Option<&'a ProviderBlock>),
+    Resource(Rc<ResourceNode<'a>>),
+    /// One instance of this resource, so that a reference such as `a.b[0]` does not wait for the others.
+    Pick(NodeId),
+    /// Works out a call's instances.
+    Call(&'a ModuleCall, ModuleId),
+    /// A join: one output, of every instance of a call.
+    CallOutput,
+    /// A join: everything in every instance of this call.
+    CallEnd(NodeId),
+    Import(&'a Import),
+    Check(&'a Check),
+}
+
+pub(crate) struct ResourceNode<'a> {
+    pub id: NodeId,
+    pub block: &'a Resource,
+    pub provider: NodeId,
+    pub schema: Arc<Schema>,
+    pub meta: Option<Value>,
+}
+
+/// A module's nodes, and how references find them.
+#[derive(Default)]
+pub(crate) struct Names {
+    pub nodes: Vec<NodeId>,
+    pub variables: HashMap<Str, NodeId>,
+    pub locals: HashMap<Str, NodeId>,
+    pub outputs: HashMap<Str, NodeId>,
+    pub resources: HashMap<ResourceName, NodeId>,
+    /// The `Call` and the `CallEnd`.
+    pub calls: HashMap<Str, (NodeId, NodeId)>,
+    pub picks: HashMap<NodeId, HashMap<InstanceKey, NodeId>>,
+    /// By the output of the module below.
+    pub call_outputs: HashMap<NodeId, NodeId>,
+}
+
+impl<'a> Graph<'a> {
+    /// Has the providers of `state`'s objects too, wherever their configuration still exists.
+    pub async fn load(engine: &Engine<'a>, state: &State) -> Result<Self, Diagnostics> {
+        let config = engine.config;
+        let managed = state.objects.iter().filter(|(address, _)| address.instance.is_managed());
+        let recorded: BTreeSet<&ProviderAddress> = managed.map(|(_, record)| &*record.provider).collect();
+        let modules = config.modules.iter().enumerate();
+        let used = modules.flat_map(|(id, node)| {
+            node.module
+                .resources
+                .iter()
+                .map(move |resource| config.provider_source(id, &resource.provider.local_name))
+        });
+        let sources: BTreeSet<ProviderSource> =
+            used.chain(recorded.iter().map(|it| it.source.clone())).collect();
+        let loaded = join_all(sources.iter().map(|source| engine.providers.catalog(source))).await;
+        let (mut catalogs, mut errors) = (HashMap::new(), Vec::new());
+        for (source, catalog) in sources.into_iter().zip(loaded) {
+            match catalog {
+                Ok(catalog) => drop(catalogs.insert(source, catalog)),
+                Err(problem) => errors.push(Diagnostic::error(problem.summary, problem.detail)),
+            }
+        }
+        if errors.is_empty() { build::graph(config, catalogs, recorded) } else { Err(errors) }
+    }
+
+    pub fn resource(&self, node: NodeId) -> Option<&Rc<ResourceNode<'a>>> {
+        if let Kind::Resource(resource) = &self.nodes[node].kind { Some(resource) } else { None }
+    }
+
+    /// The block that declares `address`, whatever its instances are.
+    pub fn declaration(&self, address: &InstanceAddress) -> Option<&Rc<ResourceNode<'a>>> {
+        let module = self.config.find(&address.module.path().0)?;
+        self.resource(*self.names[module].resources.get(&address.resource)?)
+    }
+
+    pub fn provider_address(&self, resource: &ResourceNode) -> &Arc<ProviderAddress> {
+        match &self.nodes[resource.provider].kind {
+            Kind::Provider(address, _) => address,
+            _ => unreachable!("a resource's provider is a provider node"),
+        }
+    }
+
+    /// What users call the node, if they wrote it.
+    pub fn label(&self, node: NodeId) -> Option<(String, Span)> {
+        let Node { module, kind, .. } = &self.nodes[node];
+        let (name, span) = match kind {
+            Kind::Variable(variable) => (format!("var.{}", variable.name), variable.span),
+            Kind::Local(local) => (format!("local.{}", local.name), local.span),
+            Kind::Output(output) => (format!("output.{}", output.name), output.span),
+            Kind::Provider(_, block) => {
+                block.map(|block| (format!("provider.{}", block.name), block.body.span))?
+            }
+            Kind::Resource(resource) => (resource.block.name.to_string(), resource.block.body.span),
+            Kind::Call(call, _) => (format!("module.{}", call.name), call.span),
+            Kind::Import(import) => ("an import block".to_owned(), import.span),
+            Kind::Check(check) => (format!("check.{}", check.name), check.span),
+            Kind::Pick(_) | Kind::CallOutput | Kind::CallEnd(_) => return None,
+        };
+        Some((self.config.modules[*module].path.qualify(name), span))
+    }
+}

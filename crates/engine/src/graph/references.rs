@@ -1,0 +1,282 @@
+//! Turns references into edges, and refuses those that no value could make right.
+
+use trueform_address::{InstanceKey, Mode, ResourceName};
+use trueform_config::{Condition, ModuleCall, ModuleId, Reference, Repeat, Resource, Subject};
+use trueform_eval::{Uses, suggest, traverse};
+use trueform_syntax::ast::{Traversal, TraversalStep};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use super::{Graph, Kind, NodeId};
+use crate::walk::static_address;
+
+/// How the references of one place count.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Value,
+    /// A reference to the node itself is in order here, and is no edge.
+    AboutItself,
+    DependsOn,
+}
+
+struct Connector<'g, 'a> {
+    graph: &'g mut Graph<'a>,
+    errors: &'g mut Diagnostics,
+    node: NodeId,
+}
+
+pub(super) fn connect(graph: &mut Graph, errors: &mut Diagnostics) {
+    for node in 0..graph.nodes.len() {
+        Connector { graph, errors, node }.connect();
+    }
+    // Now that every join and pick exists: a module's nodes come after its call, and before the call's end.
+    for module in 1..graph.names.len() {
+        let Some((parent, call)) = graph.config.call_of(module) else { continue };
+        let (start, end) = graph.names[parent].calls[&call.name];
+        for node in graph.names[module].nodes.clone() {
+            graph.nodes[node].needs.push(start);
+            graph.nodes[end].needs.push(node);
+        }
+    }
+    for node in &mut graph.nodes {
+        node.needs.sort_unstable();
+        node.needs.dedup();
+    }
+}
+
+/// The instance key and output name that follow `module.NAME`, if they are constant.
+pub(crate) fn call_output<'t>(
+    call: &ModuleCall,
+    rest: &'t [TraversalStep],
+) -> Option<(Option<&'t Value>, &'t Str)> {
+    match (call.repeat.is_keyed(), rest) {
+        (true, [TraversalStep::Index(key, _), TraversalStep::Attr(name), ..]) => {
+            Some((Some(key), &name.text))
+        }
+        (false, [TraversalStep::Attr(name), ..]) => Some((None, &name.text)),
+        _ => None,
+    }
+}
+
+fn conditions<'a>(uses: &mut Uses<'a>, conditions: &'a [Condition]) {
+    for condition in conditions {
+        uses.add_expr(&condition.condition);
+        uses.add_expr(&condition.message);
+    }
+}
+
+impl<'a> Connector<'_, 'a> {
+    fn connect(&mut self) {
+        let (module, kind) = (self.graph.nodes[self.node].module, self.graph.nodes[self.node].kind.clone());
+        let (mut uses, mut about_itself, mut depends_on) = (Uses::default(), Uses::default(), &[][..]);
+        match kind {
+            Kind::Variable(variable) => {
+                conditions(&mut about_itself, &variable.validations);
+                if let Some((parent, call)) = self.graph.config.call_of(module) {
+                    let mut given = Uses::default();
+                    call.argument(&variable.name).into_iter().for_each(|expr| given.add_expr(expr));
+                    self.add_all(parent, given.traversals, Role::Value);
+                }
+            }
+            Kind::Local(local) => uses.add_expr(&local.value),
+            Kind::Output(output) => {
+                uses.add_expr(&output.value);
+                conditions(&mut uses, &output.preconditions);
+                depends_on = &output.depends_on;
+            }
+            Kind::Provider(_, block) => block.into_iter().for_each(|block| uses.add_body(&block.body)),
+            Kind::Resource(resource) => {
+                resource_uses(resource.block, &mut uses, &mut about_itself);
+                depends_on = &resource.block.depends_on;
+            }
+            Kind::Call(call, _) => {
+                call.repeat.expr().into_iter().for_each(|expr| uses.add_expr(expr));
+                depends_on = &call.depends_on;
+            }
+            Kind::Import(import) => {
+                [&import.id].into_iter().chain(&import.for_each).for_each(|expr| uses.add_expr(expr));
+                match static_address(&import.to, &mut uses)
+                    .and_then(|address| self.graph.declaration(&address))
+                {
+                    Some(resource) if resource.block.name.mode == Mode::Managed => {
+                        let target = resource.id;
+                        self.graph.nodes[target].needs.push(self.node);
+                    }
+                    _ => {
+                        let detail =
+                            "\"to\" must name a resource block. Write the block, or correct the address.";
+                        self.errors.push(
+                            Diagnostic::error("Configuration for import target does not exist", detail)
+                                .at(import.to.span),
+                        );
+                    }
+                }
+            }
+            Kind::Check(check) => conditions(&mut uses, &check.assertions),
+            Kind::Pick(_) | Kind::CallOutput | Kind::CallEnd(_) => {}
+        }
+        self.add_all(module, uses.traversals, Role::Value);
+        self.add_all(module, about_itself.traversals, Role::AboutItself);
+        self.add_all(module, depends_on, Role::DependsOn);
+    }
+
+    fn add_all(&mut self, module: ModuleId, traversals: impl IntoIterator<Item = &'a Traversal>, role: Role) {
+        for traversal in traversals {
+            match self.target(module, traversal, role) {
+                Ok(Some(target)) => {
+                    let node = &mut self.graph.nodes[self.node];
+                    node.needs.push(target);
+                    node.depends_on.extend((role == Role::DependsOn).then_some(target));
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    self.errors.push(Diagnostic { span: error.span.or(Some(traversal.span)), ..error })
+                }
+            }
+        }
+    }
+
+    fn target(
+        &mut self,
+        module: ModuleId,
+        traversal: &Traversal,
+        role: Role,
+    ) -> Result<Option<NodeId>, Diagnostic> {
+        let Reference { subject, rest } = Reference::parse(traversal)?;
+        let names = &self.graph.names[module];
+        let target = match subject {
+            Subject::Variable(name) => *names
+                .variables
+                .get(name)
+                .ok_or_else(|| undeclared("input variable", name, names.variables.keys()))?,
+            Subject::Local(name) => {
+                *names.locals.get(name).ok_or_else(|| undeclared("local value", name, names.locals.keys()))?
+            }
+            Subject::Call(name) => return self.call_target(module, name, rest, traversal).map(Some),
+            Subject::Resource(name) => return self.resource_target(module, &name, rest, role),
+            _ => return Ok(None),
+        };
+        Ok((target != self.node || role != Role::AboutItself).then_some(target))
+    }
+
+    fn resource_target(
+        &mut self,
+        module: ModuleId,
+        name: &ResourceName,
+        rest: &[TraversalStep],
+        role: Role,
+    ) -> Result<Option<NodeId>, Diagnostic> {
+        let resources = &self.graph.names[module].resources;
+        let Some(resource) = resources.get(name).and_then(|id| self.graph.resource(*id)).cloned() else {
+            let known: Vec<Str> = resources.keys().map(|name| name.to_string().into()).collect();
+            return Err(undeclared("resource", &name.to_string(), known.iter()));
+        };
+        if resource.id == self.node {
+            let detail =
+                format!("The configuration of {name} cannot refer to {name} itself. Remove the reference.");
+            return if role == Role::AboutItself {
+                Ok(None)
+            } else {
+                Err(Diagnostic::error("Self-referential block", detail))
+            };
+        }
+        let from_own_check = matches!(&self.graph.nodes[self.node].kind, Kind::Check(it) if Some(&it.name) == resource.block.check.as_ref());
+        if resource.block.check.is_some() && !from_own_check {
+            let detail =
+                format!("{name} belongs to a check block. Declare it at the top level to use it elsewhere.");
+            return Err(Diagnostic::error("Reference to scoped resource", detail));
+        }
+        let (key, attributes) = match (&resource.block.repeat, rest) {
+            (Repeat::Count(_) | Repeat::ForEach(_), [TraversalStep::Index(key, _), attributes @ ..]) => {
+                (InstanceKey::from_value(key), attributes)
+            }
+            (Repeat::Count(_), [TraversalStep::Attr(_), ..]) => {
+                let detail =
+                    format!("{name} has \"count\", so name one instance first, as in {name}[count.index].");
+                return Err(Diagnostic::error("Missing resource instance key", detail));
+            }
+            (Repeat::ForEach(_), [TraversalStep::Attr(_), attributes @ ..]) => (None, attributes),
+            (Repeat::Once | Repeat::Enabled(_), [TraversalStep::Index(..), ..]) => {
+                let detail = format!("{name} has neither \"count\" nor \"for_each\". Remove the key.");
+                return Err(Diagnostic::error("Unexpected resource instance key", detail));
+            }
+            _ => (None, rest),
+        };
+        if role == Role::DependsOn && !attributes.is_empty() {
+            return Err(Diagnostic::error(
+                "Invalid depends_on reference",
+                "Name the whole object, not one of its attributes.",
+            ));
+        }
+        traverse(Value::unknown(resource.schema.block.ty.clone()), attributes)?;
+        Ok(Some(key.map_or(resource.id, |key| self.pick(module, resource.id, key))))
+    }
+
+    fn pick(&mut self, module: ModuleId, resource: NodeId, key: InstanceKey) -> NodeId {
+        if let Some(known) = self.graph.names[module].picks.get(&resource).and_then(|picks| picks.get(&key)) {
+            return *known;
+        }
+        let added = self.graph.add(module, Kind::Pick(resource), vec![resource]);
+        self.graph.names[module].picks.entry(resource).or_default().insert(key, added);
+        added
+    }
+
+    fn call_target(
+        &mut self,
+        module: ModuleId,
+        name: &Str,
+        rest: &[TraversalStep],
+        traversal: &Traversal,
+    ) -> Result<NodeId, Diagnostic> {
+        let graph = &mut *self.graph;
+        let calls = &graph.names[module].calls;
+        let (start, end) = *calls.get(name).ok_or_else(|| undeclared("module", name, calls.keys()))?;
+        let Kind::Call(call, child) = graph.nodes[start].kind else { return Ok(end) };
+        let Some(&output) =
+            call_output(call, rest).and_then(|(_, name)| graph.names[child].outputs.get(name))
+        else {
+            return Ok(end);
+        };
+        if let Kind::Output(trueform_config::Output { deprecated: Some(advice), .. }) =
+            graph.nodes[output].kind
+        {
+            graph.warnings.push(
+                Diagnostic::warning("Value derived from a deprecated source", &**advice).at(traversal.span),
+            );
+        }
+        if let Some(known) = graph.names[module].call_outputs.get(&output) {
+            return Ok(*known);
+        }
+        let added = graph.add(module, Kind::CallOutput, vec![start, output]);
+        graph.names[module].call_outputs.insert(output, added);
+        Ok(added)
+    }
+}
+
+fn resource_uses<'a>(block: &'a Resource, uses: &mut Uses<'a>, about_itself: &mut Uses<'a>) {
+    let lifecycle = &block.lifecycle;
+    uses.add_body(&block.body);
+    let exprs = block
+        .repeat
+        .expr()
+        .into_iter()
+        .chain(&lifecycle.prevent_destroy)
+        .chain(&lifecycle.replace_triggered_by);
+    exprs.for_each(|expr| uses.add_expr(expr));
+    conditions(uses, &lifecycle.preconditions);
+    conditions(uses, &lifecycle.postconditions);
+    block.provisioners.iter().for_each(|provisioner| about_itself.add_body(&provisioner.body));
+}
+
+fn undeclared<'n>(what: &str, name: &str, known: impl Iterator<Item = &'n Str>) -> Diagnostic {
+    let mut known: Vec<&str> = known.map(|name| &**name).collect();
+    known.sort_unstable();
+    let way_out = suggest(name, known).map_or_else(
+        || "Declare it, or correct the name.".to_owned(),
+        |near| format!("Did you mean {near:?}?"),
+    );
+    Diagnostic::error(
+        format!("Reference to undeclared {what}"),
+        format!("This module has no {what} {name:?}. {way_out}"),
+    )
+}

@@ -1,0 +1,146 @@
+//! The part of the graph that a run walks.
+
+use std::collections::HashSet;
+
+use trueform_address::{InstanceAddress, Target};
+use trueform_plan::{Goal, Selection};
+use trueform_state::{Record, State};
+use trueform_value::Str;
+
+use super::{Graph, Kind, NodeId};
+
+pub(crate) struct Selected {
+    selection: Selection,
+    goal: Goal,
+    /// By node.
+    walked: Vec<bool>,
+    /// By node: a target names it, so only the instances that one contains are selected.
+    targeted: Vec<bool>,
+    /// The blocks of the recorded objects that a target or exclusion contains.
+    named: HashSet<Str>,
+    /// What those objects depend on.
+    needed_by_named: HashSet<Str>,
+}
+
+impl Selected {
+    pub fn everything(graph: &Graph) -> Self {
+        Self::new(graph, Goal::Match, &Selection::default(), &State::default())
+    }
+
+    pub fn new(graph: &Graph, goal: Goal, selection: &Selection, state: &State) -> Self {
+        let named_by = |targets: &[Target]| -> Vec<bool> {
+            (0..graph.nodes.len()).map(|id| targets.iter().any(|target| names(graph, target, id))).collect()
+        };
+        let targeted = named_by(&selection.targets);
+        let walked = match goal {
+            Goal::Destroy => for_destroy(graph),
+            _ if !selection.targets.is_empty() => with_outputs(graph, with_needs(graph, targeted.clone())),
+            _ => without_dependents(graph, &selection.excludes, named_by(&selection.excludes)),
+        };
+        let (mut named, mut needed_by_named) = (HashSet::new(), HashSet::new());
+        for (address, record) in &state.objects {
+            if selection
+                .targets
+                .iter()
+                .chain(&selection.excludes)
+                .any(|target| target.contains(&address.instance))
+            {
+                named.insert(address.instance.declaration().into());
+                needed_by_named.extend(record.dependencies.iter().cloned());
+            }
+        }
+        Self { selection: selection.clone(), goal, walked, targeted, named, needed_by_named }
+    }
+
+    pub fn walks(&self, node: NodeId) -> bool {
+        self.walked[node]
+    }
+
+    /// For an instance of a node that is walked.
+    pub fn has_instance(&self, node: NodeId, address: &InstanceAddress) -> bool {
+        (!self.targeted[node] || self.is_targeted(address)) && !self.is_excluded(address)
+    }
+
+    /// Whether a recorded object may be deleted. `node` is its block, if it still has one.
+    pub fn has_deletion(&self, node: Option<NodeId>, address: &InstanceAddress, record: &Record) -> bool {
+        if !self.selection.targets.is_empty() {
+            return self.is_targeted(address)
+                || match self.goal {
+                    Goal::Destroy => {
+                        record.dependencies.iter().any(|dependency| self.named.contains(dependency))
+                    }
+                    _ => node.is_some_and(|node| self.walked[node] && !self.targeted[node]),
+                };
+        }
+        self.selection.excludes.is_empty()
+            || !(self.is_excluded(address) || self.needed_by_named.contains(&*address.declaration()))
+    }
+
+    fn is_targeted(&self, address: &InstanceAddress) -> bool {
+        self.selection.targets.iter().any(|target| target.contains(address))
+    }
+
+    fn is_excluded(&self, address: &InstanceAddress) -> bool {
+        self.selection.excludes.iter().any(|target| target.contains(address))
+    }
+}
+
+/// Whether `target` could contain instances of the node.
+fn names(graph: &Graph, target: &Target, id: NodeId) -> bool {
+    let (path, wanted) = (&graph.config.modules[graph.nodes[id].module].path, target.module.path());
+    match &target.resource {
+        Some((name, _)) => *path == wanted && graph.resource(id).is_some_and(|it| it.block.name == *name),
+        None => path.0.starts_with(&wanted.0),
+    }
+}
+
+/// Adds all that the chosen nodes need. The root's variables are always checked.
+fn with_needs(graph: &Graph, mut chosen: Vec<bool>) -> Vec<bool> {
+    graph.names[0].variables.values().for_each(|id| chosen[*id] = true);
+    for &id in graph.order.iter().rev() {
+        // Dropped objects need their providers, whatever is targeted.
+        chosen[id] |=
+            matches!(graph.nodes[id].kind, Kind::Provider(..)) && graph.ancestors(id).next().is_none();
+        if chosen[id] {
+            graph.nodes[id].needs.iter().for_each(|need| chosen[*need] = true);
+        }
+    }
+    chosen
+}
+
+/// Adds the root's outputs that come from the chosen resources alone.
+fn with_outputs(graph: &Graph, mut chosen: Vec<bool>) -> Vec<bool> {
+    for &output in graph.names[0].outputs.values() {
+        chosen[output] =
+            graph.ancestors(output).next().is_some() && graph.ancestors(output).all(|id| chosen[id]);
+    }
+    with_needs(graph, chosen)
+}
+
+/// A destroy evaluates only what providers and `prevent_destroy` need. The rest comes from the state.
+fn for_destroy(graph: &Graph) -> Vec<bool> {
+    let mut chosen = vec![false; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate() {
+        chosen[id] |= match &node.kind {
+            Kind::Provider(..) => true,
+            Kind::Resource(resource) => resource.block.lifecycle.prevent_destroy.is_some(),
+            _ => false,
+        };
+    }
+    with_needs(graph, chosen)
+}
+
+fn without_dependents(graph: &Graph, excludes: &[Target], named: Vec<bool>) -> Vec<bool> {
+    let has_key = |target: &Target| {
+        target.module.0.iter().any(|step| !step.key.is_none())
+            || target.resource.iter().any(|(_, key)| !key.is_none())
+    };
+    let mut walked = vec![true; graph.nodes.len()];
+    for &id in &graph.order {
+        let wholly = excludes.iter().any(|target| !has_key(target) && names(graph, target, id));
+        // Inside a partly excluded module, the other instances go on.
+        let is_cut = |need: &NodeId| !walked[*need] || (named[*need] && !named[id]);
+        walked[id] = !wholly && !graph.nodes[id].needs.iter().any(is_cut);
+    }
+    walked
+}

@@ -1,0 +1,50 @@
+//! The engine's way to the outside, apart from providers.
+
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use trueform_functions::Environment;
+use trueform_plan::{Event, Progress};
+use trueform_state::State;
+
+#[async_trait(?Send)]
+pub trait Host {
+    /// Files and clocks for functions. Validation has no plan time.
+    fn environment(&self, plan_time: Option<SystemTime>, applying: bool) -> Box<dyn Environment>;
+
+    /// The absolute path of `path.cwd`.
+    fn working_dir(&self) -> &str;
+
+    fn workspace(&self) -> &str;
+
+    /// Events cost something to make, so they are made only on demand.
+    fn event(&self, event: &dyn Fn() -> Event);
+
+    fn progress(&self, progress: &Progress);
+
+    /// Stores a snapshot during an apply. After a failure no new change starts.
+    fn save(&self, state: &State) -> Result<(), String>;
+
+    fn interruption(&self) -> Interruption;
+
+    /// Runs a provisioner's command, and hands over each line that it prints.
+    async fn run(&self, command: &Command, on_line: &dyn for<'l> Fn(&'l str)) -> Result<(), String>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interruption {
+    None,
+    /// Start nothing new, ask providers to stop, and record what they answer.
+    Stop,
+    /// Do not wait for them.
+    Abandon,
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    /// The program first.
+    pub words: Vec<String>,
+    /// From the root module's directory.
+    pub dir: Option<String>,
+    pub env: Vec<(String, String)>,
+}

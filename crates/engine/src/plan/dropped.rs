@@ -1,0 +1,257 @@
+//! Recorded objects that no declared instance claimed.
+
+use std::rc::Rc;
+
+use trueform_address::{InstanceAddress, InstanceKey, ObjectAddress};
+use trueform_config::{Config, ModuleId, Removed, Repeat};
+use trueform_eval::evaluate;
+use trueform_observe::{Reason, Unobserved};
+use trueform_plan::{Action, Change, Goal, Hold, Why};
+use trueform_state::Record;
+use trueform_syntax::Diagnostic;
+use trueform_value::{Type, Value, convert::convert};
+
+use super::Planner;
+use super::observe::left_alone;
+use crate::graph::{Kind, NodeId};
+use crate::resource::{Client, Seen};
+use crate::stored;
+use crate::tasks::{Edge, TaskId, Upstream};
+use crate::walk::{Each, Frame, ModuleInstance, Outcome, Shape, Task};
+
+pub(super) struct Dropped {
+    address: ObjectAddress,
+    task: TaskId,
+    /// Its provider configuration, if that still exists.
+    provider: Option<NodeId>,
+    fate: Fate,
+}
+
+enum Fate {
+    Unwanted(Option<Why>),
+    /// The block's instances are not known yet.
+    Open(Hold),
+}
+
+/// The `removed` block that covers `address`, and the module that holds it.
+pub(crate) fn removal<'c>(config: &'c Config, address: &InstanceAddress) -> Option<(ModuleId, &'c Removed)> {
+    let path = address.module.path();
+    (0..=path.0.len()).find_map(|depth| {
+        let (module, inner) = (config.find(&path.0[..depth])?, &path.0[depth..]);
+        let covers = |removed: &&Removed| match (&removed.from.resource, removed.from.module.path()) {
+            (Some((name, _)), from) => *name == address.resource && *from.0 == *inner,
+            (None, from) => inner.starts_with(&from.0),
+        };
+        Some((module, config.modules[module].module.removed.iter().find(covers)?))
+    })
+}
+
+impl Planner<'_, '_> {
+    /// A shrinking block has changes too, which a data source that depends on it must wait for.
+    pub(super) fn note_dropped_instances(&self, module: &ModuleInstance, node: NodeId) {
+        let (graph, slot) = (self.walk.graph, module.slot(self.walk.graph, node));
+        match &graph.nodes[node].kind {
+            _ if self.options.goal != Goal::Match => {}
+            Kind::Resource(resource) => {
+                let mut recorded = self.base.objects_of(&module.address, &resource.block.name);
+                if recorded.any(|(address, _)| !slot.members.borrow().contains_key(&address.instance.key)) {
+                    self.note_pending(node, &module.address);
+                }
+            }
+            Kind::Call(call, _) => {
+                for (address, _) in self.base.objects_below(&module.address, &call.name) {
+                    if !slot
+                        .children
+                        .borrow()
+                        .contains_key(&address.instance.module.0[module.address.0.len()].key)
+                    {
+                        graph
+                            .declaration(&address.instance)
+                            .into_iter()
+                            .for_each(|it| self.note_pending(it.id, &address.instance.module));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds a task for each, behind whatever decided that it is unwanted.
+    pub(super) fn add_dropped(&self) {
+        let (graph, mut dropped) = (self.walk.graph, Vec::new());
+        for (address, record) in
+            self.base.objects.iter().filter(|(address, _)| !self.entries.borrow().contains_key(address))
+        {
+            let block = graph.declaration(&address.instance);
+            let Some((fate, decider)) = self.fate(address) else { continue };
+            if !self.walk.selected.has_deletion(block.map(|it| it.id), &address.instance, record) {
+                continue;
+            }
+            if !address.instance.is_managed() {
+                if matches!((fate, self.options.goal), (Fate::Unwanted(_), Goal::Match)) {
+                    self.prior.borrow_mut().objects.remove(address);
+                }
+                continue;
+            }
+            let provider =
+                block.map(|it| it.provider).or_else(|| graph.providers.get(&*record.provider).copied());
+            let configured = provider.map(|node| self.walk.provider_module(node).slot(graph, node).exit);
+            let tasks = &mut *self.walk.tasks.borrow_mut();
+            let task = tasks.add(Task::Extra(dropped.len()));
+            configured.into_iter().chain(decider).for_each(|first| tasks.link(first, task, Edge::Firm));
+            dropped.push(Dropped { address: address.clone(), task, provider, fate });
+        }
+        let _ = self.dropped.set(dropped);
+    }
+
+    /// Follows the address down the configuration. `None` if this run did not walk that far.
+    fn fate(&self, address: &ObjectAddress) -> Option<(Fate, Option<TaskId>)> {
+        if self.options.goal == Goal::Destroy {
+            return Some((Fate::Unwanted(None), None));
+        }
+        let (graph, InstanceAddress { module: path, resource, key }) = (self.walk.graph, &address.instance);
+        let no_block = match self.previous.contains_key(&address.instance) {
+            true => Why::DeleteBecauseNoMoveTarget,
+            false => Why::DeleteBecauseNoResourceConfig,
+        };
+        let decided = |module: &ModuleInstance, node: NodeId, why: Option<Why>| {
+            let slot = module.slot(graph, node);
+            let fate = match slot.shape.get()? {
+                Shape::Open(Some(hold)) if self.options.goal == Goal::Match => Fate::Open(hold.clone()),
+                _ => Fate::Unwanted(why),
+            };
+            Some((fate, Some(slot.enter)))
+        };
+        let mut module: Rc<ModuleInstance> = self.walk.module(0);
+        for step in path.0.iter() {
+            let Some(&(call, _)) = graph.names[module.id].calls.get(&step.call) else {
+                return Some((Fate::Unwanted(Some(no_block)), None));
+            };
+            let child = module.slot(graph, call).children.borrow().get(&step.key).copied();
+            let why = if graph.declaration(&address.instance).is_some() {
+                Why::DeleteBecauseNoModule
+            } else {
+                no_block
+            };
+            let Some(child) = child else { return decided(&module, call, Some(why)) };
+            module = self.walk.module(child);
+        }
+        let Some(block) =
+            graph.names[module.id].resources.get(resource).and_then(|node| graph.resource(*node))
+        else {
+            return Some((Fate::Unwanted(Some(no_block)), None));
+        };
+        if module.slot(graph, block.id).members.borrow().contains_key(key) {
+            return address.deposed.is_some().then_some((Fate::Unwanted(None), None));
+        }
+        let why = match (&block.block.repeat, key) {
+            (Repeat::Count(_), InstanceKey::Index(_)) => Why::DeleteBecauseCountIndex,
+            (Repeat::ForEach(_), InstanceKey::Name(_)) => Why::DeleteBecauseEachKey,
+            (Repeat::Enabled(_), InstanceKey::None) => Why::DeleteBecauseEnabledFalse,
+            _ => Why::DeleteBecauseWrongRepetition,
+        };
+        decided(&module, block.id, Some(why))
+    }
+
+    pub(super) async fn plan_dropped(&self, number: usize, upstream: &Upstream) -> Outcome {
+        let Some(dropped) = self.dropped.get().and_then(|dropped| dropped.get(number)) else {
+            return Err(Vec::new());
+        };
+        self.walk.node_started(&dropped.address);
+        let change = self.deletion(dropped, &self.base.objects[&dropped.address]).await?;
+        Ok(self.decide(change, dropped.task, None, upstream))
+    }
+
+    async fn deletion(
+        &self,
+        Dropped { address, provider, fate, .. }: &Dropped,
+        record: &Record,
+    ) -> Outcome<Change> {
+        let (graph, resource) = (self.walk.graph, &address.instance.resource);
+        let schema = graph.catalogs[&record.provider.source]
+            .schema(stored::type_kind(resource.mode), &resource.type_name);
+        let last_known = || {
+            schema
+                .as_ref()
+                .and_then(|schema| stored::value_of(record, schema))
+                .unwrap_or_else(|| Value::null(Type::Dynamic))
+        };
+        let change = Change::new(address.clone(), record.provider.clone());
+        let why = match fate {
+            Fate::Open(hold) => return Ok(left_alone(change, hold.clone(), last_known())),
+            Fate::Unwanted(why) => why.filter(|_| address.deposed.is_none()),
+        };
+        let Some(provider) = provider else {
+            let detail = format!(
+                "{} is gone from the configuration; put it back until this object is destroyed",
+                record.provider
+            );
+            return Ok(self.hole(change, Unobserved::new(Reason::NoBinding).detail(detail), last_known()));
+        };
+        let client = match Client::connect(
+            self.walk,
+            *provider,
+            address,
+            graph.declaration(&address.instance).map(|it| &**it),
+        )
+        .await
+        {
+            Ok(client) => client,
+            Err(cause) => return self.without_provider(change, cause, last_known()),
+        };
+        let change = Change {
+            provider: client.provider_address.clone(),
+            before: client.null(),
+            after: client.null(),
+            ..change
+        };
+        let prior = match self.refresh(&client, record).await? {
+            Seen::Hole(entry) => return Ok(self.hole(change, entry, last_known())),
+            Seen::Absent => return Ok(change),
+            Seen::Present(prior) => prior,
+        };
+        let change = Change { before: prior.value.clone(), ..change };
+        Ok(match removal(graph.config, &address.instance) {
+            _ if self.options.goal == Goal::RefreshOnly => Change { after: prior.value, ..change },
+            Some((_, removed)) if !removed.destroy => Change { action: Action::Forget, why, ..change },
+            _ => Change { action: Action::Delete, why, private: client.plan_delete(&prior).await?, ..change },
+        })
+    }
+
+    /// Refuses the deletes that `prevent_destroy` forbids. A held one is not planned, so it passes.
+    pub(super) fn check_protection(&self) {
+        let entries = self.entries.borrow();
+        let changes = entries.values().map(|entry| &entry.change);
+        for change in changes.filter(|change| {
+            change.action.deletes() && change.hold.is_none() && change.address.deposed.is_none()
+        }) {
+            let address = &change.address.instance;
+            let Some(resource) = self.walk.graph.declaration(address) else { continue };
+            let Some(expr) = &resource.block.lifecycle.prevent_destroy else { continue };
+            let module = self.walk.existing_module(&address.module);
+            let module_id = self.walk.graph.nodes[resource.id].module;
+            let frame = Frame {
+                walk: self.walk,
+                module_id,
+                module: module.as_deref(),
+                each: &Each::None,
+                itself: None,
+            };
+            let detail = match evaluate(expr, &frame)
+                .map(|value| convert(&value, &Type::Bool).ok().and_then(|it| it.as_bool()))
+            {
+                Ok(Some(false)) => continue,
+                Ok(Some(true)) => format!(
+                    "{address} has lifecycle.prevent_destroy set, and this plan would destroy it. Set it to false, or \
+                     leave the object out with -target or -exclude."
+                ),
+                _ => format!(
+                    "This plan would destroy {address}, and its prevent_destroy is not known to be false. Write false."
+                ),
+            };
+            self.walk.report(
+                Diagnostic::error("Instance cannot be destroyed", detail).at(resource.block.body.span),
+            );
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Holds that run against the direction of the walk.
+//!
+//! The walk itself holds the changes to what depends on a hole. Here the rest follows: nothing that a
+//! held object needs is deleted or replaced, and what was planned on top of such a replacement is held too.
+//! Each entry is held at most once, so the cost is linear.
+
+use std::collections::{BTreeMap, HashMap};
+
+use trueform_address::ObjectAddress;
+use trueform_plan::{Action, Blocker, Change, Hold};
+use trueform_syntax::Diagnostic;
+use trueform_value::Str;
+
+use super::{Entry, Planner, blocker_of, is_data};
+use crate::relation::{Group, groups_needed, groups_of};
+use crate::tasks::TaskId;
+
+struct Holder<'h, 'p, 'w> {
+    planner: &'h Planner<'p, 'w>,
+    entries: &'h mut BTreeMap<ObjectAddress, Entry>,
+    by_task: HashMap<TaskId, ObjectAddress>,
+    /// Deletes and replacements that are not held yet, by their own groups.
+    deleting: HashMap<Group, Vec<ObjectAddress>>,
+    /// Plain deletes, by the groups that they depend on and by their type.
+    deleting_behind: HashMap<Group, Vec<ObjectAddress>>,
+    deleting_of_type: HashMap<Str, Vec<ObjectAddress>>,
+    open: Vec<ObjectAddress>,
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn hold_harmful_changes(&self) {
+        let entries = &mut *self.entries.borrow_mut();
+        let held = entries.iter().filter(|(_, entry)| entry.change.hold.is_some() && !is_data(&entry.change));
+        let open: Vec<ObjectAddress> = held.map(|(address, _)| address.clone()).collect();
+        if !open.is_empty() {
+            Holder::new(self, entries, open).run();
+        }
+        // What was read for a change that is held, or is to be read again, does not belong in the state.
+        for change in entries.values().map(|entry| &entry.change) {
+            let is_stale = match change.hold {
+                Some(_) => change.import_id.is_some(),
+                None => change.action == Action::Read && !change.after.is_wholly_known(),
+            };
+            if is_stale {
+                self.prior.borrow_mut().objects.remove(&change.address);
+            }
+        }
+    }
+}
+
+impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
+    fn new(
+        planner: &'h Planner<'p, 'w>,
+        entries: &'h mut BTreeMap<ObjectAddress, Entry>,
+        open: Vec<ObjectAddress>,
+    ) -> Self {
+        let by_task = entries.iter().map(|(address, entry)| (entry.task, address.clone())).collect();
+        let (mut deleting, mut deleting_behind, mut deleting_of_type) =
+            <(HashMap<_, Vec<_>>, HashMap<_, Vec<_>>, HashMap<_, Vec<_>>)>::default();
+        for (address, Entry { change, .. }) in
+            entries.iter().filter(|(_, entry)| entry.change.action.deletes())
+        {
+            groups_of(&address.instance)
+                .into_iter()
+                .for_each(|group| deleting.entry(group).or_default().push(address.clone()));
+            if let (Action::Delete, Some(record)) = (change.action, planner.base.objects.get(address)) {
+                for group in groups_needed(&address.instance, &record.dependencies) {
+                    deleting_behind.entry(group).or_default().push(address.clone());
+                }
+                deleting_of_type
+                    .entry(address.instance.resource.type_name.clone())
+                    .or_default()
+                    .push(address.clone());
+            }
+        }
+        Self { planner, entries, by_task, deleting, deleting_behind, deleting_of_type, open }
+    }
+
+    fn run(mut self) {
+        while let Some(address) = self.open.pop() {
+            let Entry { change, node, .. } = &self.entries[&address];
+            let (change, node, Some(blocker)) = (change.clone(), *node, blocker_of(change)) else { continue };
+            if change.hold == Some(Hold::Hole) {
+                let groups = groups_of(&address.instance);
+                for dependent in groups
+                    .iter()
+                    .flat_map(|group| self.deleting_behind.remove(group))
+                    .flatten()
+                    .collect::<Vec<_>>()
+                {
+                    self.hold(&dependent, Hold::After(blocker.clone()));
+                }
+            }
+            let record = self.planner.prior.borrow().objects.get(&address).cloned();
+            let Some(record) = record else {
+                // It may be a dropped object's successor under a new name.
+                for predecessor in
+                    self.deleting_of_type.remove(&address.instance.resource.type_name).unwrap_or_default()
+                {
+                    self.hold(&predecessor, Hold::NeededBy(blocker.clone()));
+                }
+                continue;
+            };
+            let mut needed = groups_needed(&address.instance, &record.dependencies);
+            if let (Some(node), true) = (node, blocker.is_hole) {
+                needed.extend(groups_needed(&address.instance, self.planner.walk.graph.dependencies(node)));
+            }
+            for group in needed {
+                let mut spared = self.deleting.remove(&group).unwrap_or_default();
+                spared.retain(|target| !self.protect(target, &change, &blocker));
+                self.deleting.insert(group, spared);
+            }
+        }
+    }
+
+    /// `held` depends on `target`, which is to be deleted or replaced. Returns whether that is settled.
+    fn protect(&mut self, target: &ObjectAddress, held: &Change, blocker: &Blocker) -> bool {
+        let is_origin = matches!(held.hold, Some(Hold::UnknownInstances | Hold::UnknownProvider));
+        let is_late = target.deposed.is_some()
+            || self.planner.base.objects.get(target).is_some_and(|it| it.create_before_destroy);
+        let Some(Entry { change, .. }) =
+            self.entries.get_mut(target).filter(|entry| entry.change.hold.is_none())
+        else {
+            return true;
+        };
+        match change.action {
+            _ if blocker.is_hole => {}
+            // Holding these replacements would keep the deferral from ever ending.
+            Action::CreateThenDelete => {
+                change.keeps_deposed = true;
+                return false;
+            }
+            Action::DeleteThenCreate if is_origin => {
+                let detail = format!(
+                    "{target} must be replaced before {0} can be planned, but the recorded {0} depends on it. Set \
+                     create_before_destroy on {target}, or first destroy {0} with -target.",
+                    held.address
+                );
+                self.planner
+                    .walk
+                    .report(Diagnostic::error("Cannot replace what a deferred object depends on", detail));
+                return true;
+            }
+            // An update comes after such a delete in any plan.
+            _ if held.action == Action::Update && !is_late => return false,
+            _ => {}
+        }
+        self.hold(target, Hold::NeededBy(blocker.clone()));
+        let task = self.entries[target].task;
+        let behind = self.planner.walk.tasks.borrow_mut().hold_behind(task, blocker);
+        behind.into_iter().for_each(|task| self.hold_task(task, blocker));
+        true
+    }
+
+    fn hold_task(&mut self, task: TaskId, blocker: &Blocker) {
+        let hold = Hold::After(blocker.clone());
+        if let Some(address) = self.by_task.get(&task).cloned() {
+            self.hold(&address, hold);
+        } else if let Some(output) =
+            self.planner.outputs.borrow_mut().get_mut(&task).filter(|it| it.action != Action::Noop)
+        {
+            output.hold.get_or_insert(hold);
+        }
+    }
+
+    fn hold(&mut self, address: &ObjectAddress, hold: Hold) {
+        let Some(Entry { change, .. }) = self.entries.get_mut(address) else { return };
+        if change.hold.is_none() && (change.action != Action::Noop || change.import_id.is_some()) {
+            change.hold = Some(hold);
+            self.planner.walk.node_done(&|| change.step());
+            self.open.extend((!is_data(change)).then(|| address.clone()));
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The phase that reads what is there, and decides what to do.
+//!
+//! Declared instances are planned in one walk, and the recorded objects that it did not claim in a
+//! second. Last, changes that would harm a hole or a deferred object are held.
+
+mod data;
+mod dropped;
+mod holds;
+mod managed;
+mod moves;
+mod observe;
+mod outputs;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use trueform_address::{InstanceAddress, Mode, ModuleAddress, ObjectAddress, Target};
+use trueform_config::Output;
+use trueform_observe::Observation;
+use trueform_plan::{Action, Blocker, Change, Deferral, Goal, Hold, OutputChange, Plan, Schemas};
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_value::{Marks, Str, Value};
+
+pub(crate) use dropped::removal;
+
+use crate::graph::{Graph, NodeId, ResourceNode, Selected};
+use crate::resource::Instance;
+use crate::tasks::{TaskId, Upstream};
+use crate::walk::{ModuleInstance, Outcome, Phase, Stage, Walk};
+use crate::{Engine, PlanOptions};
+
+struct Planner<'p, 'w> {
+    walk: &'p Walk<'w>,
+    options: &'p PlanOptions,
+    /// The state as it was given, with moves applied.
+    base: &'p State,
+    /// Where moved instances were.
+    previous: HashMap<InstanceAddress, InstanceAddress>,
+    /// `base`, as the reads update it.
+    prior: RefCell<State>,
+    entries: RefCell<BTreeMap<ObjectAddress, Entry>>,
+    deferrals: RefCell<Vec<Deferral>>,
+    /// By the task that evaluated each.
+    outputs: RefCell<HashMap<TaskId, OutputChange>>,
+    drift: RefCell<Vec<Change>>,
+    observation: RefCell<Observation>,
+    /// For each resource, the module instances in which it has a change.
+    pending: RefCell<HashMap<NodeId, HashSet<ModuleAddress>>>,
+    imports: RefCell<BTreeMap<InstanceAddress, (Str, Span)>>,
+    dropped: OnceCell<Vec<dropped::Dropped>>,
+    recorded_dependencies: OnceCell<HashMap<String, HashSet<Str>>>,
+}
+
+struct Entry {
+    change: Change,
+    task: TaskId,
+    /// Its block, if it is a declared instance.
+    node: Option<NodeId>,
+}
+
+pub(crate) async fn run(
+    engine: &Engine<'_>,
+    graph: &Graph<'_>,
+    state: &State,
+    options: &PlanOptions,
+    warnings: Diagnostics,
+) -> (Option<Plan>, Diagnostics) {
+    let moves::Moved { state: base, previous, diagnostics } = moves::apply(graph, state);
+    let selected = Selected::new(graph, options.goal, &options.selection, &base);
+    let environment = engine.host.environment(Some(options.time), false);
+    let mut walk = Walk::new(engine, graph, Stage::Plan, selected, environment, options.variables.clone());
+    walk.lenient = options.goal != Goal::Match;
+    warnings.into_iter().chain(diagnostics).for_each(|diagnostic| walk.report(diagnostic));
+    let planner = Planner {
+        walk: &walk,
+        options,
+        base: &base,
+        previous,
+        prior: RefCell::new(base.clone()),
+        entries: RefCell::default(),
+        deferrals: RefCell::default(),
+        outputs: RefCell::default(),
+        drift: RefCell::default(),
+        observation: RefCell::default(),
+        pending: RefCell::default(),
+        imports: RefCell::default(),
+        dropped: OnceCell::new(),
+        recorded_dependencies: OnceCell::new(),
+    };
+    if !walk.has_errors() {
+        walk.run(&planner).await;
+    }
+    if !walk.has_errors() {
+        planner.check_unused_imports();
+        moves::check_sources_are_gone(&walk, planner.entries.borrow().keys());
+        planner.add_dropped();
+        walk.run(&planner).await;
+    }
+    if !walk.has_errors() {
+        planner.hold_harmful_changes();
+        planner.check_protection();
+    }
+    ((!walk.has_errors()).then(|| planner.into_plan()), walk.take_diagnostics())
+}
+
+impl<'w> Phase<'w> for Planner<'_, 'w> {
+    async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
+        let (node, is_managed) = (instance.resource.id, instance.address().is_managed());
+        let is_recorded = self.base.objects.contains_key(instance.object());
+        let is_selected =
+            self.options.goal == Goal::Destroy || self.walk.selected.has_instance(node, instance.address());
+        if !is_selected || (is_managed && !is_recorded && self.options.goal != Goal::Match) {
+            if is_selected && self.options.goal == Goal::RefreshOnly {
+                self.observation
+                    .borrow_mut()
+                    .note("Declared objects that the state does not record were not looked for.");
+            }
+            return Ok((instance.recorded(self.base), Upstream::changing(!is_recorded)));
+        }
+        self.walk.node_started(instance.object());
+        let change = if is_managed { self.managed(instance).await? } else { self.data(instance).await? };
+        let is_gone = change.after.is_null();
+        let value = match &change {
+            Change { action: Action::Delete, before, .. } => before.clone(),
+            _ if is_gone => instance.unknown(),
+            _ => change.after.clone(),
+        };
+        let own = self.decide(change, instance.member.task, Some(node), &instance.upstream);
+        Ok((value, Upstream { changing: own.changing || is_gone, ..own }))
+    }
+
+    async fn extra(&self, number: usize, upstream: Upstream) -> Outcome {
+        self.plan_dropped(number, &upstream).await
+    }
+
+    fn expanded(&self, module: &ModuleInstance, node: NodeId) {
+        self.note_dropped_instances(module, node);
+    }
+
+    fn deferred(&self, address: Target, resource: Option<&ResourceNode>, hold: &Hold) {
+        if self.options.goal == Goal::Match {
+            if let Some(resource) = resource {
+                self.note_pending(resource.id, &address.module);
+            }
+            let provider = resource.map(|resource| self.walk.graph.provider_address(resource).clone());
+            let deferral = Deferral { address, provider, hold: hold.clone() };
+            self.walk.deferral_decided(&deferral);
+            self.deferrals.borrow_mut().push(deferral);
+        }
+    }
+
+    fn root_output(&self, task: TaskId, output: &Output, value: Value, upstream: &Upstream) {
+        self.plan_output(task, output, &value, upstream);
+    }
+
+    fn import(&self, to: InstanceAddress, id: Str, span: Span) -> Outcome<()> {
+        let detail = format!("Another import block names {to} too. Remove one.");
+        match self.imports.borrow_mut().insert(to, (id, span)) {
+            Some(_) => Err(Diagnostic::error("Duplicate import configuration", detail).at(span).into()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Planner<'_, '_> {
+    /// Keeps a change, held if something upstream is. Returns what its dependents must know.
+    fn decide(
+        &self,
+        mut change: Change,
+        task: TaskId,
+        node: Option<NodeId>,
+        upstream: &Upstream,
+    ) -> Upstream {
+        let acts = change.action != Action::Noop || change.import_id.is_some();
+        if change.hold.is_none() && acts {
+            change.hold = upstream.blocker.clone().map(Hold::After);
+        }
+        if change.address.deposed.is_none() {
+            change.previous = self.previous.get(&change.address.instance).cloned();
+        }
+        let is_open =
+            change.action != Action::Noop || change.hold.as_ref().is_some_and(|hold| *hold != Hold::Hole);
+        if let (Some(node), true) = (node, is_open) {
+            self.note_pending(node, &change.address.instance.module);
+        }
+        let own = Upstream { blocker: blocker_of(&change), changing: is_open };
+        self.walk.node_done(&|| change.step());
+        self.entries.borrow_mut().insert(change.address.clone(), Entry { change, task, node });
+        own
+    }
+
+    fn note_pending(&self, node: NodeId, module: &ModuleAddress) {
+        self.pending.borrow_mut().entry(node).or_default().insert(module.clone());
+    }
+
+    fn check_unused_imports(&self) {
+        let is_whole = self.options.goal == Goal::Match && self.options.selection.is_everything();
+        for (address, (_, span)) in self.imports.borrow().iter().filter(|_| is_whole) {
+            let is_deferred =
+                self.deferrals.borrow().iter().any(|deferral| deferral.address.contains(address));
+            if !is_deferred && !self.entries.borrow().contains_key(&address.current()) {
+                let detail = format!("The configuration has no instance {address}. Correct the key.");
+                self.walk.report(
+                    Diagnostic::error("Configuration for import target does not exist", detail).at(*span),
+                );
+            }
+        }
+    }
+
+    fn into_plan(self) -> Plan {
+        let (graph, dropped_outputs) = (self.walk.graph, self.dropped_outputs());
+        let mut ranks = vec![0; graph.nodes.len()];
+        graph.order.iter().enumerate().for_each(|(rank, node)| ranks[*node] = rank);
+        let mut entries: Vec<Entry> = self.entries.take().into_values().collect();
+        entries.sort_by_key(|entry| entry.node.map_or(usize::MAX, |node| ranks[node]));
+        let changes: Vec<Change> = entries.into_iter().map(|entry| entry.change).collect();
+        let (prior, mut drift, mut schemas) = (self.prior.take(), self.drift.take(), Schemas::default());
+        drift.sort_by(|a, b| a.address.cmp(&b.address));
+        let recorded = prior.objects.iter().map(|(address, record)| (address, &record.provider));
+        for (address, provider) in changes.iter().map(|it| (&it.address, &it.provider)).chain(recorded) {
+            let resource = &address.instance.resource;
+            if let (None, Some(catalog)) =
+                (schemas.get(&provider.source, resource), graph.catalogs.get(&provider.source))
+            {
+                let schema = catalog.schema(crate::stored::type_kind(resource.mode), &resource.type_name);
+                schema.into_iter().for_each(|schema| schemas.insert(&provider.source, resource, schema));
+            }
+        }
+        let stored = graph.config.root().variables.iter().filter(|variable| !variable.ephemeral);
+        let variables = stored.filter_map(|variable| {
+            let value = self.options.variables.get(&variable.name).or(variable.default.as_ref())?;
+            Some((
+                variable.name.clone(),
+                value.clone().marked(if variable.sensitive { Marks::SENSITIVE } else { Marks::NONE }),
+            ))
+        });
+        let mut outputs: Vec<OutputChange> =
+            self.outputs.take().into_values().chain(dropped_outputs).collect();
+        outputs.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut deferrals = self.deferrals.take();
+        deferrals.sort_by_cached_key(|deferral| deferral.address.to_string());
+        Plan {
+            goal: self.options.goal,
+            time: self.options.time,
+            variables: variables.collect(),
+            selection: self.options.selection.clone(),
+            base: (self.base.lineage.clone(), self.base.serial),
+            prior,
+            changes,
+            deferrals,
+            outputs,
+            drift,
+            observation: self.observation.take(),
+            schemas,
+        }
+    }
+}
+
+/// The hole or deferral that a held change goes back to.
+fn blocker_of(change: &Change) -> Option<Blocker> {
+    Some(match change.hold.as_ref()? {
+        Hold::After(blocker) | Hold::NeededBy(blocker) => blocker.clone(),
+        own => Blocker { address: change.address.to_string().into(), is_hole: *own == Hold::Hole },
+    })
+}
+
+fn is_data(change: &Change) -> bool {
+    change.address.instance.resource.mode == Mode::Data
+}

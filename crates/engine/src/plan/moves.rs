@@ -1,0 +1,202 @@
+//! Records change their address before anything is read: by `moved` blocks, and when `count` is added or removed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use trueform_address::{InstanceAddress, InstanceKey, ModuleAddress, ModulePath, ObjectAddress, Target};
+use trueform_config::{Config, Repeat};
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use super::removal;
+use crate::graph::{Graph, Kind};
+use crate::walk::Walk;
+
+pub(super) struct Moved {
+    pub state: State,
+    /// By new address.
+    pub previous: HashMap<InstanceAddress, InstanceAddress>,
+    pub diagnostics: Diagnostics,
+}
+
+struct Statement<'c> {
+    /// It applies in every instance of this module.
+    module: &'c ModulePath,
+    block: &'c trueform_config::Moved,
+}
+
+fn statements(config: &Config) -> Vec<Statement<'_>> {
+    let modules = config.modules.iter();
+    modules
+        .flat_map(|node| node.module.moved.iter().map(|block| Statement { module: &node.path, block }))
+        .collect()
+}
+
+fn last_key(target: &Target) -> Option<&InstanceKey> {
+    target.resource.as_ref().map(|(_, key)| key).or_else(|| target.module.0.last().map(|step| &step.key))
+}
+
+impl Statement<'_> {
+    /// Where `address` goes, if this statement is about it.
+    fn destination(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
+        let (outer, inner) = address.module.0.split_at_checked(self.module.0.len())?;
+        if !outer.iter().map(|step| &step.call).eq(self.module.0.iter()) {
+            return None;
+        }
+        let (from, to) = (&self.block.from, &self.block.to);
+        // With a key on either side it is about one instance. Otherwise each instance keeps its key.
+        let is_whole = last_key(from)?.is_none() && last_key(to)?.is_none();
+        let new_key = |own: &InstanceKey| match is_whole {
+            true => Some(own.clone()),
+            false => last_key(to).filter(|_| Some(own) == last_key(from)).cloned(),
+        };
+        let mut steps = [outer, &to.module.0].concat();
+        let (resource, key) = match (&from.resource, &to.resource) {
+            (Some((old, _)), Some((new, _))) if *old == address.resource && *inner == *from.module.0 => {
+                (new.clone(), new_key(&address.key)?)
+            }
+            (None, None) => {
+                let (call, above) = from.module.0.split_last()?;
+                let (own, below) =
+                    inner.strip_prefix(above)?.split_first().filter(|(own, _)| own.call == call.call)?;
+                steps.last_mut()?.key = new_key(&own.key)?;
+                steps.extend_from_slice(below);
+                (address.resource.clone(), address.key.clone())
+            }
+            _ => return None,
+        };
+        Some(InstanceAddress { module: ModuleAddress(steps.into()), resource, key })
+    }
+}
+
+/// Follows the statements as far as they lead. Those of a module come before its caller's, which may move it whole.
+fn destination(graph: &Graph, statements: &[Statement], address: &InstanceAddress) -> InstanceAddress {
+    let (mut address, mut used) = (address.clone(), HashSet::new());
+    while let Some((position, next)) = statements
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(position, _)| !used.contains(position))
+        .find_map(|(position, it)| Some((position, it.destination(&address)?)))
+    {
+        used.insert(position);
+        address = next;
+    }
+    let mut steps = address.module.0.to_vec();
+    let mut module = 0;
+    for step in &mut steps {
+        let Some(Kind::Call(call, child)) =
+            graph.names[module].calls.get(&step.call).map(|(node, _)| &graph.nodes[*node].kind)
+        else {
+            return address;
+        };
+        if let (Repeat::Enabled(_), InstanceKey::Index(0)) = (&call.repeat, &step.key) {
+            step.key = InstanceKey::None;
+        }
+        module = *child;
+    }
+    let block = graph.names[module].resources.get(&address.resource).and_then(|node| graph.resource(*node));
+    let key = match (block.map(|it| &it.block.repeat), address.key) {
+        (Some(Repeat::Count(_)), InstanceKey::None) => InstanceKey::Index(0),
+        (Some(Repeat::Once | Repeat::Enabled(_)), InstanceKey::Index(0)) => InstanceKey::None,
+        (_, key) => key,
+    };
+    InstanceAddress { module: ModuleAddress(steps.into()), resource: address.resource, key }
+}
+
+pub(super) fn apply(graph: &Graph, state: &State) -> Moved {
+    let statements = statements(graph.config);
+    let mut moved =
+        Moved { state: state.clone(), previous: HashMap::new(), diagnostics: check(graph, &statements) };
+    let instances =
+        state.objects.keys().map(|address| &address.instance).filter(|address| address.is_managed());
+    let moves: BTreeMap<_, _> = instances
+        .map(|from| (from, destination(graph, &statements, from)))
+        .filter(|(from, to)| *from != to)
+        .collect();
+    for (from, to) in moves {
+        let objects = |state: &State, address: &InstanceAddress| -> Vec<ObjectAddress> {
+            state
+                .objects
+                .range(address.current()..)
+                .map(|(at, _)| at)
+                .take_while(|at| at.instance == *address)
+                .cloned()
+                .collect()
+        };
+        if !objects(&moved.state, &to).is_empty() {
+            let detail = format!(
+                "{from} cannot move to {to}, where the state already has an object. It counts as dropped."
+            );
+            moved
+                .diagnostics
+                .push(Diagnostic::warning("Unresolved resource instance address changes", detail));
+            continue;
+        }
+        for old in objects(&moved.state, from) {
+            let record = moved.state.objects.remove(&old);
+            moved
+                .state
+                .objects
+                .extend(record.map(|record| (ObjectAddress { instance: to.clone(), ..old }, record)));
+        }
+        moved.previous.insert(to, from.clone());
+    }
+    moved
+}
+
+fn check(graph: &Graph, statements: &[Statement]) -> Diagnostics {
+    let (mut errors, mut sources, mut destinations) = (Vec::new(), HashMap::new(), HashMap::new());
+    for Statement { module, block } in statements {
+        let mut error =
+            |summary: &str, detail: String| errors.push(Diagnostic::error(summary, detail).at(block.span));
+        let (from, to) = (module.qualify(&block.from), module.qualify(&block.to));
+        let type_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.type_name.clone());
+        if from == to {
+            error(
+                "Redundant move statement",
+                "\"from\" and \"to\" are the same. Remove the block.".to_owned(),
+            );
+        } else if type_of(&block.from) != type_of(&block.to) {
+            error(
+                "Unsupported feature",
+                "trueform cannot move an object between types yet. Use removed and import.".to_owned(),
+            );
+        } else if sources.insert(from.clone(), to.clone()).is_some_and(|other| other != to) {
+            error("Ambiguous move statements", format!("Another block moves {from} elsewhere. Remove one."));
+        } else if destinations.insert(to.clone(), from.clone()).is_some_and(|other| other != from) {
+            error(
+                "Ambiguous move statements",
+                format!("Another block moves something else to {to}. Remove one."),
+            );
+        }
+    }
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let (Some(resource), path) = (graph.resource(id), &graph.config.modules[node.module].path) else {
+            continue;
+        };
+        let module = path
+            .0
+            .iter()
+            .fold(ModuleAddress::default(), |module, call| module.child(call.clone(), InstanceKey::None));
+        let address =
+            InstanceAddress { module, resource: resource.block.name.clone(), key: InstanceKey::None };
+        if let Some((_, removed)) = removal(graph.config, &address) {
+            let detail = format!("{address} is still declared. Remove its block, or this one.");
+            errors.push(Diagnostic::error("Removed resource block still exists", detail).at(removed.span));
+        }
+    }
+    errors
+}
+
+/// An address cannot be both declared and moved away from.
+pub(super) fn check_sources_are_gone<'a>(walk: &Walk, declared: impl Iterator<Item = &'a ObjectAddress>) {
+    let mut statements = statements(walk.graph.config);
+    for ObjectAddress { instance, .. } in declared {
+        for statement in statements.extract_if(.., |statement| statement.destination(instance).is_some()) {
+            let detail = format!(
+                "This block moves {instance}, which is still declared. Remove that declaration, or this block."
+            );
+            walk.report(Diagnostic::error("Moved object still exists", detail).at(statement.block.span));
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Changes to the root module's outputs.
+
+use trueform_config::Output;
+use trueform_plan::{Action, Goal, Hold, OutputChange};
+use trueform_value::{Marks, Str, Type, Value};
+
+use super::Planner;
+use crate::tasks::{TaskId, Upstream};
+
+fn whole(value: &Value, sensitive: bool) -> Value {
+    value.unmarked_deep().marked(if sensitive { Marks::SENSITIVE } else { Marks::NONE })
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn plan_output(&self, task: TaskId, output: &Output, value: &Value, upstream: &Upstream) {
+        let recorded = self.base.outputs.get(&output.name);
+        let before = recorded.map_or_else(|| Value::null(Type::Dynamic), |it| whole(&it.value, it.sensitive));
+        let after = whole(value, output.sensitive);
+        let action = match recorded {
+            _ if before.is_null() && after.is_null() => Action::Noop,
+            None => Action::Create,
+            Some(_) if after.same(&before) && after.marks() == before.marks() => Action::Noop,
+            Some(_) => Action::Update,
+        };
+        let hold = upstream.blocker.clone().filter(|_| action != Action::Noop).map(Hold::After);
+        self.outputs
+            .borrow_mut()
+            .insert(task, OutputChange { name: output.name.clone(), action, hold, before, after });
+    }
+
+    pub(super) fn dropped_outputs(&self) -> Vec<OutputChange> {
+        let is_everything = self.options.selection.is_everything();
+        let dropped =
+            self.base.outputs.iter().filter(|(name, _)| match self.walk.graph.names[0].outputs.get(*name) {
+                None => is_everything,
+                Some(node) => {
+                    self.options.goal == Goal::Destroy && (is_everything || self.loses_a_source(*node))
+                }
+            });
+        let deletion = |(name, recorded): (&Str, &trueform_state::Output)| OutputChange {
+            name: name.clone(),
+            action: Action::Delete,
+            hold: None,
+            before: whole(&recorded.value, recorded.sensitive),
+            after: Value::null(Type::Dynamic),
+        };
+        dropped.map(deletion).collect()
+    }
+
+    fn loses_a_source(&self, output: crate::graph::NodeId) -> bool {
+        let sources = self.walk.graph.dependencies(output);
+        let entries = self.entries.borrow();
+        let mut deleted = entries.values().filter(|entry| entry.change.action == Action::Delete);
+        deleted.any(|entry| sources.contains(&entry.change.address.instance.declaration().into()))
+    }
+}

@@ -1,0 +1,155 @@
+//! The providers of one run: one instance per configuration, started when it is first needed.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tokio::sync::OnceCell;
+use trueform_address::{ProviderAddress, ProviderSource};
+use trueform_provider::{Catalog, Factory, Problem, Provider};
+use trueform_value::Value;
+
+pub struct Providers {
+    factories: HashMap<ProviderSource, Arc<dyn Factory>>,
+    catalogs: RefCell<HashMap<ProviderSource, Arc<dyn Catalog>>>,
+    instances: RefCell<HashMap<Key, Rc<Instance>>>,
+    /// Replaced by an instance with a fresh configuration, and still to be closed.
+    retired: RefCell<Vec<Rc<Instance>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Configuration(ProviderAddress),
+    /// Function calls block the walk, so they must never wait for a start that the walk is driving.
+    Functions(ProviderSource),
+}
+
+#[derive(Default)]
+struct Instance {
+    started: OnceCell<Result<Arc<dyn Provider>, Problem>>,
+    configured: OnceCell<Rc<Configured>>,
+}
+
+/// How configuring went.
+pub(crate) struct Configured {
+    config: Value,
+    pub outcome: Result<Arc<dyn Provider>, Refusal>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Refusal {
+    /// The provider did not start, or its configuration is wrong as written.
+    Invalid,
+    /// The configuration is well formed, but leads nowhere or lacks credentials.
+    Unreachable,
+}
+
+impl Providers {
+    pub fn new(factories: HashMap<ProviderSource, Arc<dyn Factory>>) -> Self {
+        Self {
+            factories,
+            catalogs: RefCell::default(),
+            instances: RefCell::default(),
+            retired: RefCell::default(),
+        }
+    }
+
+    /// Ends every instance.
+    pub async fn close(&self) {
+        let providers = self.started();
+        self.instances.borrow_mut().clear();
+        self.retired.borrow_mut().clear();
+        join_all(providers.iter().map(|provider| provider.close())).await;
+    }
+
+    pub(crate) async fn interrupt(&self) {
+        join_all(self.started().iter().map(|provider| provider.interrupt())).await;
+    }
+
+    fn started(&self) -> Vec<Arc<dyn Provider>> {
+        let (instances, retired) = (self.instances.borrow(), self.retired.borrow());
+        instances
+            .values()
+            .chain(retired.iter())
+            .filter_map(|instance| instance.started.get()?.clone().ok())
+            .collect()
+    }
+
+    fn factory(&self, source: &ProviderSource) -> Result<&Arc<dyn Factory>, Problem> {
+        let missing = || {
+            Problem::error(
+                "Missing required provider",
+                format!("{source} is not installed. Run `trueform init`."),
+            )
+        };
+        self.factories.get(source).ok_or_else(missing)
+    }
+
+    pub(crate) async fn catalog(&self, source: &ProviderSource) -> Result<Arc<dyn Catalog>, Problem> {
+        if let Some(known) = self.catalogs.borrow().get(source) {
+            return Ok(known.clone());
+        }
+        let catalog = self.factory(source)?.catalog().await?;
+        self.catalogs.borrow_mut().insert(source.clone(), catalog.clone());
+        Ok(catalog)
+    }
+
+    fn instance(&self, key: Key) -> Rc<Instance> {
+        self.instances.borrow_mut().entry(key).or_default().clone()
+    }
+
+    async fn start(
+        &self,
+        instance: &Instance,
+        source: &ProviderSource,
+    ) -> Result<Arc<dyn Provider>, Problem> {
+        instance.started.get_or_init(|| async { self.factory(source)?.start().await }).await.clone()
+    }
+
+    /// The instance of a configuration, whether or not it has been configured.
+    pub(crate) async fn unconfigured(&self, address: &ProviderAddress) -> Result<Arc<dyn Provider>, Problem> {
+        self.start(&self.instance(Key::Configuration(address.clone())), &address.source).await
+    }
+
+    pub(crate) async fn for_functions(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Problem> {
+        self.start(&self.instance(Key::Functions(source.clone())), source).await
+    }
+
+    /// A provider is configured once, so another configuration needs another instance. So does the
+    /// same one when it is `stale`: what it names, such as a credentials file, may have just changed.
+    pub(crate) fn expect(&self, address: &ProviderAddress, config: &Value, stale: bool) {
+        let key = Key::Configuration(address.clone());
+        let instance = self.instance(key.clone());
+        if instance.configured.get().is_some_and(|was| stale || was.config != *config) {
+            self.instances.borrow_mut().remove(&key);
+            self.retired.borrow_mut().push(instance);
+        }
+    }
+
+    pub(crate) async fn configured(&self, address: &ProviderAddress, config: &Value) -> Rc<Configured> {
+        let instance = self.instance(Key::Configuration(address.clone()));
+        let configure = || async {
+            let (outcome, problems) = match self.start(&instance, &address.source).await {
+                Ok(provider) => configure(provider, config).await,
+                Err(problem) => (Err(Refusal::Invalid), vec![problem]),
+            };
+            Rc::new(Configured { config: config.clone(), outcome, problems })
+        };
+        instance.configured.get_or_init(configure).await.clone()
+    }
+}
+
+async fn configure(
+    provider: Arc<dyn Provider>,
+    config: &Value,
+) -> (Result<Arc<dyn Provider>, Refusal>, Vec<Problem>) {
+    let mut validated = provider.validate_config(config).await;
+    if validated.has_errors() {
+        return (Err(Refusal::Invalid), validated.problems);
+    }
+    validated.problems.extend(provider.configure(config).await.problems);
+    (if validated.has_errors() { Err(Refusal::Unreachable) } else { Ok(provider) }, validated.problems)
+}

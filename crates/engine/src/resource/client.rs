@@ -1,0 +1,140 @@
+//! A provider, bound to one object and its schema.
+
+use std::sync::Arc;
+
+use trueform_address::{ObjectAddress, ProviderAddress};
+use trueform_eval::span_of_path;
+use trueform_observe::{Reason, Unobserved};
+use trueform_plan::Hold;
+use trueform_provider::{Answer, Problem, Provider};
+use trueform_schema::Schema;
+use trueform_syntax::ast::Body;
+use trueform_syntax::{Diagnostic, Diagnostics, Severity};
+use trueform_value::{PathError, Value};
+
+use crate::graph::{Kind, NodeId, ResourceNode};
+use crate::holes;
+use crate::providers::Refusal;
+use crate::stored::type_kind;
+use crate::walk::{Outcome, Shape, Walk};
+
+pub(crate) struct Client<'a> {
+    pub walk: &'a Walk<'a>,
+    pub provider: Arc<dyn Provider>,
+    pub provider_address: &'a Arc<ProviderAddress>,
+    pub address: &'a ObjectAddress,
+    pub schema: Arc<Schema>,
+    /// The object's block, unless it was dropped.
+    pub resource: Option<&'a ResourceNode<'a>>,
+}
+
+/// Why there is no client.
+pub(crate) enum Unusable {
+    Held(Hold),
+    Hole(Unobserved),
+    /// The errors are reported already.
+    Invalid,
+}
+
+impl<'a> Client<'a> {
+    /// Starts and configures the provider, if this is the first object to need it.
+    pub async fn connect(
+        walk: &'a Walk<'a>,
+        node: NodeId,
+        address: &'a ObjectAddress,
+        resource: Option<&'a ResourceNode<'a>>,
+    ) -> Result<Self, Unusable> {
+        let Kind::Provider(provider_address, block) = &walk.graph.nodes[node].kind else {
+            return Err(Unusable::Invalid);
+        };
+        let module = walk.provider_module(node);
+        let slot = module.slot(walk.graph, node);
+        if let Some(Shape::Open(Some(hold))) = slot.shape.get() {
+            return Err(Unusable::Held(hold.clone()));
+        }
+        let config = slot.value.get().ok_or(Unusable::Held(Hold::UnknownProvider))?;
+        let configured = walk.engine.providers.configured(provider_address, config).await;
+        let is_hole = matches!(configured.outcome, Err(Refusal::Unreachable));
+        for problem in configured.problems.iter().filter(|problem| !(is_hole && problem.is_error)) {
+            walk.report(diagnostic(problem, block.map(|block| &block.body)).about(provider_address));
+        }
+        let provider = configured.outcome.clone().map_err(|refusal| match refusal {
+            Refusal::Invalid => Unusable::Invalid,
+            Refusal::Unreachable => {
+                Unusable::Hole(holes::from_problems(&configured.problems, &walk.engine.secrets))
+            }
+        })?;
+        let (name, source) = (&address.instance.resource, &provider_address.source);
+        let looked_up = || walk.graph.catalogs[source].schema(type_kind(name.mode), &name.type_name);
+        let schema =
+            resource.map(|resource| resource.schema.clone()).or_else(looked_up).ok_or_else(|| {
+                Unusable::Hole(
+                    Unobserved::new(Reason::UnsupportedKind)
+                        .detail(format!("the installed {source} has no such type")),
+                )
+            })?;
+        Ok(Self { walk, provider, provider_address, address, schema, resource })
+    }
+
+    pub fn type_name(&self) -> &str {
+        &self.address.instance.resource.type_name
+    }
+
+    pub fn meta(&self) -> Option<&Value> {
+        self.resource?.meta.as_ref()
+    }
+
+    pub fn null(&self) -> Value {
+        Value::null(self.schema.block.ty.clone())
+    }
+
+    pub async fn validate(&self, unmarked_config: &Value) -> Outcome<()> {
+        let kind = type_kind(self.address.instance.resource.mode);
+        self.accept(self.provider.validate(kind, self.type_name(), unmarked_config).await)
+    }
+
+    /// Reports the warnings, and returns the errors.
+    pub fn errors(&self, problems: &[Problem]) -> Diagnostics {
+        let body = self.resource.map(|resource| &resource.block.body);
+        let all = problems.iter().map(|problem| diagnostic(problem, body).about(self.address));
+        let (errors, warnings): (Vec<_>, Vec<_>) = all.partition(Diagnostic::is_error);
+        warnings.into_iter().for_each(|warning| self.walk.report(warning));
+        errors
+    }
+
+    pub fn accept<T>(&self, answer: Answer<T>) -> Outcome<T> {
+        match (self.errors(&answer.problems), answer.value) {
+            (errors, Some(value)) if errors.is_empty() => Ok(value),
+            (errors, _) if errors.is_empty() => Err(self.bug("an empty answer", &[]).into()),
+            (errors, _) => Err(errors),
+        }
+    }
+
+    /// The same for a read, whose errors make a hole.
+    pub fn accept_read<T>(&self, answer: Answer<T>) -> Result<T, Unobserved> {
+        match (self.errors(&answer.problems).is_empty(), answer.value) {
+            (true, Some(value)) => Ok(value),
+            (true, None) => Err(Unobserved::new(Reason::ReadFailed).detail("the provider gave no answer")),
+            (false, _) => Err(holes::from_problems(&answer.problems, &self.walk.engine.secrets)),
+        }
+    }
+
+    /// The provider broke the protocol's rules.
+    pub fn bug(&self, what: &str, faults: &[PathError]) -> Diagnostic {
+        let faults: String = faults.iter().map(|fault| format!("{fault}\n")).collect();
+        let detail = format!(
+            "{faults}This is a fault in {}. Report it to that provider's authors.",
+            self.provider_address.source
+        );
+        Diagnostic::error(format!("Provider produced {what}"), detail).about(self.address)
+    }
+}
+
+pub(crate) fn diagnostic(problem: &Problem, body: Option<&Body>) -> Diagnostic {
+    Diagnostic {
+        severity: if problem.is_error { Severity::Error } else { Severity::Warning },
+        span: body
+            .map(|body| problem.path.as_ref().and_then(|path| span_of_path(body, path)).unwrap_or(body.span)),
+        ..Diagnostic::error(&problem.summary, &problem.detail)
+    }
+}

@@ -1,0 +1,118 @@
+//! Asks a provider what it would do to one object, and holds it to the rules.
+
+use trueform_config::IgnoreChanges;
+use trueform_plan::Action;
+use trueform_provider::{Object, PlanRequest, Planned};
+use trueform_schema::{check_plan, proposed_new};
+use trueform_value::{Marks, Path, Value};
+
+use super::{Client, Snapshot, ignore};
+use crate::walk::Outcome;
+
+pub(crate) struct Desired<'a> {
+    /// With its marks.
+    pub config: &'a Value,
+    pub ignore: &'a IgnoreChanges,
+    /// Replace the object even if it could stay.
+    pub replace: bool,
+}
+
+pub(crate) struct Diff {
+    /// A replacement is always `DeleteThenCreate` here.
+    pub action: Action,
+    pub after: Snapshot,
+    pub replace_paths: Vec<Path>,
+}
+
+impl Client<'_> {
+    pub async fn diff(&self, prior: Option<&Snapshot>, desired: Desired<'_>) -> Outcome<Diff> {
+        let (config, sensitive) =
+            (desired.config.unmarked_deep(), desired.config.marked_paths(Marks::SENSITIVE));
+        self.validate(&config).await?;
+        let Some(prior) = prior else {
+            let after = self.snapshot(self.plan(&self.null(), &config, &[]).await?.object, &sensitive);
+            return Ok(Diff { action: Action::Create, after, replace_paths: Vec::new() });
+        };
+        let before = prior.value.unmarked_deep();
+        let kept = ignore::in_config(desired.ignore, &self.schema.block, &before, &config);
+        let mut planned = self.plan(&before, &kept, &prior.private).await?;
+        if planned.object.legacy_types {
+            // Such providers may plan changes to what was ignored, by way of their own defaults.
+            planned.object.value = ignore::in_plan(desired.ignore, &before, &planned.object.value);
+        }
+        let differs =
+            |path: &Path| self.is_write_only(path) || differs_at(&before, &planned.object.value, path);
+        let mut replace_paths: Vec<Path> =
+            planned.requires_replace.iter().filter(|path| differs(path)).cloned().collect();
+        replace_paths.sort();
+        replace_paths.dedup();
+        if desired.replace || !replace_paths.is_empty() {
+            // The new object has no past, so nothing of its configuration is ignored.
+            let fresh = self.plan(&self.null(), &config, &planned.object.private).await?;
+            return Ok(Diff {
+                action: Action::DeleteThenCreate,
+                after: self.snapshot(fresh.object, &sensitive),
+                replace_paths,
+            });
+        }
+        let after = self.snapshot(Object { legacy_types: false, ..planned.object }, &sensitive);
+        let same_marks =
+            || after.value.marked_paths(Marks::SENSITIVE) == prior.value.marked_paths(Marks::SENSITIVE);
+        let action =
+            if after.value.same(&prior.value) && same_marks() { Action::Noop } else { Action::Update };
+        Ok(Diff { action, after, replace_paths })
+    }
+
+    async fn plan(&self, prior: &Value, config: &Value, private: &[u8]) -> Outcome<Planned> {
+        let proposed = &proposed_new(&self.schema.block, prior, config);
+        let request =
+            PlanRequest { type_name: self.type_name(), prior, proposed, config, private, meta: self.meta() };
+        let planned = self.accept(self.provider.plan(request).await)?;
+        let faults = match planned.object.legacy_types {
+            true => Vec::new(),
+            false => check_plan(&self.schema.block, prior, config, &planned.object.value),
+        };
+        if planned.object.value.is_null() || !faults.is_empty() {
+            return Err(self.bug("invalid plan", &faults).into());
+        }
+        Ok(planned)
+    }
+
+    /// Gives the provider its say on a delete. Returns the private bytes for it.
+    pub async fn plan_delete(&self, prior: &Snapshot) -> Outcome<Vec<u8>> {
+        let (before, null) = (prior.value.unmarked_deep(), &self.null());
+        let request = PlanRequest {
+            type_name: self.type_name(),
+            prior: &before,
+            proposed: null,
+            config: null,
+            private: &prior.private,
+            meta: self.meta(),
+        };
+        let planned = self.accept(self.provider.plan(request).await)?.object;
+        if planned.value.is_null() {
+            Ok(planned.private)
+        } else {
+            Err(self.bug("a plan that keeps an object to be destroyed", &[]).into())
+        }
+    }
+
+    /// Such a value is null in every plan, so only the provider can tell that it changed.
+    fn is_write_only(&self, path: &Path) -> bool {
+        self.schema.block.attribute_at(path).is_some_and(|attribute| attribute.write_only)
+    }
+}
+
+/// A place that one side lacks counts as null there.
+fn differs_at(before: &Value, after: &Value, path: &Path) -> bool {
+    let is_under_unknown = || {
+        (0..path.0.len())
+            .any(|length| after.at(&Path(path.0[..length].to_vec())).is_some_and(|it| !it.is_known()))
+    };
+    match (before.at(path), after.at(path)) {
+        (Some(before), Some(after)) => !before.same(after),
+        (Some(only), None) => !only.is_null() || is_under_unknown(),
+        (None, Some(only)) => !only.is_null(),
+        (None, None) => false,
+    }
+}

@@ -1,0 +1,68 @@
+//! `ignore_changes`: the object's current values take the place of the configured ones.
+
+use trueform_config::IgnoreChanges;
+use trueform_schema::Block;
+use trueform_value::{Data, Step, Type, Value};
+
+/// The configuration as the provider is to see it. All values are unmarked.
+pub(super) fn in_config(ignore: &IgnoreChanges, block: &Block, prior: &Value, config: &Value) -> Value {
+    match ignore {
+        IgnoreChanges::All => configurable(block, prior),
+        _ => in_plan(ignore, prior, config),
+    }
+}
+
+pub(super) fn in_plan(ignore: &IgnoreChanges, prior: &Value, planned: &Value) -> Value {
+    match ignore {
+        IgnoreChanges::None => planned.clone(),
+        IgnoreChanges::All => prior.clone(),
+        IgnoreChanges::Paths(paths) => {
+            paths.iter().fold(planned.clone(), |value, (path, _)| keep(prior, &value, &path.0))
+        }
+    }
+}
+
+/// `wanted`, with what `prior` has at `path`.
+fn keep(prior: &Value, wanted: &Value, path: &[Step]) -> Value {
+    let Some((step, rest)) = path.split_first() else { return prior.clone() };
+    if let (Step::Attr(key) | Step::Key(key), [], Type::Map(element), true) =
+        (step, rest, wanted.ty(), wanted.is_known())
+    {
+        // One key of a map is also kept from being added or removed.
+        let old = prior.get(key).filter(|old| old.ty() == *element);
+        let others = wanted.entries().into_iter().flatten().filter(|(name, _)| name != key).cloned();
+        let entries: Vec<_> = others.chain(old.map(|old| (key.clone(), old.clone()))).collect();
+        return if entries.is_empty() && wanted.is_null() {
+            wanted.clone()
+        } else {
+            Value::map((*element).clone(), entries)
+        };
+    }
+    let (Some(old), Some(new)) = (prior.child(step), wanted.child(step)) else { return wanted.clone() };
+    let kept = keep(old, new, rest);
+    if matches!(wanted.data(), Data::List(_) | Data::Map(_)) && kept.ty() != new.ty() {
+        return wanted.clone();
+    }
+    wanted.map_children(|_, child| if std::ptr::eq(child, new) { kept.clone() } else { child.clone() })
+}
+
+/// An object without what only its provider may set.
+fn configurable(block: &Block, object: &Value) -> Value {
+    object.map_children(|step, child| {
+        let Some(Step::Attr(name)) = step else { return child.clone() };
+        let (nesting, inner) = match (block.attributes.get(&name), block.blocks.get(&name)) {
+            (Some(attribute), _) if attribute.computed && !attribute.optional => {
+                return Value::null(child.ty());
+            }
+            (Some(trueform_schema::Attribute { nested: Some(nested), .. }), _) => {
+                (nested.nesting, &nested.block)
+            }
+            (_, Some(nested)) => (nested.nesting, &nested.block),
+            _ => return child.clone(),
+        };
+        match nesting {
+            trueform_schema::Nesting::Single | trueform_schema::Nesting::Group => configurable(inner, child),
+            _ => child.map_children(|_, element| configurable(inner, element)),
+        }
+    })
+}

@@ -1,0 +1,147 @@
+//! The steps on one object that plan and apply share.
+
+mod client;
+mod diff;
+mod ignore;
+mod provision;
+mod read;
+
+use std::sync::Arc;
+
+use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress};
+use trueform_eval::decode_body;
+use trueform_observe::Unobserved;
+use trueform_plan::Change;
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Marks, Value};
+
+pub(crate) use client::{Client, Unusable, diagnostic};
+pub(crate) use diff::Desired;
+pub(crate) use provision::{provision, validate_provisioners};
+pub(crate) use read::{Seen, Snapshot};
+
+use crate::graph::ResourceNode;
+use crate::stored;
+use crate::tasks::Upstream;
+use crate::walk::{Each, Frame, Member, ModuleInstance, Outcome, Walk, check_conditions};
+
+/// A declared resource instance whose turn has come.
+pub(crate) struct Instance<'i, 'w> {
+    pub walk: &'i Walk<'w>,
+    pub module: &'i ModuleInstance,
+    pub resource: &'i ResourceNode<'w>,
+    pub member: &'i Member,
+    pub upstream: Upstream,
+}
+
+impl<'i> Instance<'i, '_> {
+    pub fn object(&self) -> &'i ObjectAddress {
+        &self.member.address
+    }
+
+    pub fn address(&self) -> &'i InstanceAddress {
+        &self.member.address.instance
+    }
+
+    pub fn provider(&self) -> &Arc<ProviderAddress> {
+        self.walk.graph.provider_address(self.resource)
+    }
+
+    /// A change to it that does nothing yet.
+    pub fn change(&self) -> Change {
+        let null = Value::null(self.resource.schema.block.ty.clone());
+        Change {
+            before: null.clone(),
+            after: null,
+            ..Change::new(self.object().clone(), self.provider().clone())
+        }
+    }
+
+    pub fn frame(&self) -> Frame<'i> {
+        Frame::new(self.walk, self.module).with_each(self.member.each.get().unwrap_or(&Each::None))
+    }
+
+    /// What references get when nothing is known of it.
+    pub fn unknown(&self) -> Value {
+        Value::unknown(self.resource.schema.block.ty.clone())
+    }
+
+    /// Its value as `state` has it, without asking the provider.
+    pub fn recorded(&self, state: &State) -> Value {
+        let record = state.objects.get(self.object());
+        record
+            .and_then(|record| stored::value_of(record, &self.resource.schema))
+            .unwrap_or_else(|| self.unknown())
+    }
+
+    /// Its evaluated arguments, with their marks.
+    pub fn config(&self) -> Outcome<Value> {
+        let (body, block) = (&self.resource.block.body, &self.resource.schema.block);
+        let config = decode_body(body, block, &self.frame())?;
+        self.walk.engine.secrets.learn(&stored::mark(&config, &[], &self.resource.schema));
+        let is_write_only = |path: &trueform_value::Path| {
+            (1..=path.0.len()).any(|length| {
+                block
+                    .attribute_at(&trueform_value::Path(path.0[..length].to_vec()))
+                    .is_some_and(|it| it.write_only)
+            })
+        };
+        match config.marked_paths(Marks::EPHEMERAL).into_iter().find(|path| !is_write_only(path)) {
+            None => Ok(config),
+            Some(path) => {
+                let detail =
+                    "This argument is stored in the state. Only write-only arguments take ephemeral values.";
+                let span = trueform_eval::span_of_path(body, &path).unwrap_or(body.span);
+                Err(Diagnostic::error("Ephemeral value used in non-ephemeral context", detail)
+                    .at(span)
+                    .into())
+            }
+        }
+    }
+
+    pub async fn client(&self) -> Result<Client<'i>, Unusable> {
+        Client::connect(self.walk, self.resource.provider, self.object(), Some(self.resource)).await
+    }
+
+    pub fn check_preconditions(&self) -> Outcome<()> {
+        let conditions = &self.resource.block.lifecycle.preconditions;
+        check_conditions(
+            conditions,
+            &self.frame(),
+            "Resource precondition failed",
+            self.walk.condition_severity(),
+        )
+    }
+
+    pub fn check_postconditions(&self, value: &Value) -> Outcome<()> {
+        let (conditions, frame) =
+            (&self.resource.block.lifecycle.postconditions, self.frame().with_self(value));
+        check_conditions(conditions, &frame, "Resource postcondition failed", self.walk.condition_severity())
+    }
+
+    pub fn is_in_check(&self) -> bool {
+        self.resource.block.check.is_some()
+    }
+
+    /// A check's own data source only warns when it cannot be read. Returns `unchanged`.
+    pub fn check_unread<T>(&self, entry: &Unobserved, unchanged: T) -> T {
+        let warning = Diagnostic::warning(
+            "Check could not read its data source",
+            entry.render(&self.object().to_string()),
+        );
+        self.walk.report(warning.at(self.resource.block.body.span));
+        unchanged
+    }
+
+    /// Says which instance the errors are about. Validation has no instances to tell apart.
+    pub fn blame(&self, mut errors: Diagnostics) -> Diagnostics {
+        for error in &mut errors {
+            error.span = error.span.or(Some(self.resource.block.body.span));
+            if self.walk.stage != crate::walk::Stage::Validate && error.address.is_none() {
+                error.address = Some(self.address().to_string());
+            }
+        }
+        errors
+    }
+}

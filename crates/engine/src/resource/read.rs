@@ -1,0 +1,188 @@
+//! Reads. Each ends as present, absent or not observed, and only a provider's own "gone" is absence.
+
+use std::sync::Arc;
+
+use trueform_address::ProviderAddress;
+use trueform_observe::{Metadata, Reading, Reason, Unobserved};
+use trueform_plan::Activity;
+use trueform_provider::{Object, ReadRequest, StoredObject};
+use trueform_schema::normalize_legacy;
+use trueform_state::Record;
+use trueform_syntax::Diagnostic;
+use trueform_value::{Marks, Path, Str, Value, json};
+
+use super::Client;
+use crate::stored;
+use crate::walk::{Outcome, Walk};
+
+/// An object at one moment. The value bears its marks.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub value: Value,
+    pub private: Vec<u8>,
+}
+
+pub(crate) enum Seen {
+    Present(Snapshot),
+    Absent,
+    Hole(Unobserved),
+}
+
+impl Seen {
+    /// The verdict in the observation contract's terms. With `describe`, it has the attributes that are no secret.
+    pub fn reading(&self, walk: &Walk, type_name: &str, describe: bool) -> Reading {
+        match self {
+            Self::Absent => Reading::absent(),
+            Self::Hole(entry) => entry.clone().into(),
+            Self::Present(Snapshot { value, .. }) => {
+                let mut metadata = Metadata::new(type_name, "present");
+                metadata.physical_id = walk.visible_id(value).map(Into::into);
+                let shown =
+                    value.entries().filter(|_| describe && value.marks().is_empty()).into_iter().flatten();
+                for (name, attribute) in shown.filter(|(_, it)| !it.is_null() && it.deep_marks().is_empty()) {
+                    let text =
+                        json::encode_plain(attribute).ok().filter(|text| walk.engine.mask(text) == *text);
+                    metadata.attributes.extend(
+                        text.and_then(|text| Some((name.to_string(), serde_json::from_str(&text).ok()?))),
+                    );
+                }
+                Reading::present(metadata)
+            }
+        }
+    }
+}
+
+impl Client<'_> {
+    /// Marks what the provider returned, at `paths` and where the schema says so.
+    pub fn snapshot(&self, object: Object, paths: &[Path]) -> Snapshot {
+        let value = if object.legacy_types {
+            normalize_legacy(&self.schema.block, &object.value)
+        } else {
+            object.value
+        };
+        let value = stored::mark(&self.schema.block.without_write_only(&value), paths, &self.schema);
+        self.walk.engine.secrets.learn(&value);
+        Snapshot { value, private: object.private }
+    }
+
+    /// A record, in the provider's current schema.
+    pub async fn upgrade(&self, record: &Record) -> Result<Snapshot, Unobserved> {
+        if record.schema_version > self.schema.version {
+            let detail = format!(
+                "a later version of {} wrote this record; install that one",
+                self.provider_address.source
+            );
+            return Err(Unobserved::new(Reason::ReadFailed).detail(detail));
+        }
+        let stored = StoredObject { schema_version: record.schema_version, json: &record.attributes };
+        let value = self.accept_read(self.provider.upgrade(self.type_name(), stored).await)?;
+        if value.is_null() || !value.is_wholly_known() {
+            return Err(
+                Unobserved::new(Reason::ReadFailed).detail("the provider could not interpret the record")
+            );
+        }
+        Ok(self.snapshot(
+            Object { value, private: record.private.clone(), legacy_types: true },
+            &record.sensitive_paths,
+        ))
+    }
+
+    pub async fn refresh(&self, known: &Snapshot) -> Seen {
+        let _underway = self.walk.begin(self.address, Activity::Refresh, Some(&known.value));
+        let current = known.value.unmarked_deep();
+        let request = ReadRequest {
+            type_name: self.type_name(),
+            current: &current,
+            private: &known.private,
+            meta: self.meta(),
+        };
+        match self.accept_read(self.provider.read(request).await) {
+            Err(hole) => Seen::Hole(hole),
+            Ok(object) if object.value.is_null() => Seen::Absent,
+            Ok(object) => self.present(object, &known.value),
+        }
+    }
+
+    /// `config` is wholly known.
+    pub async fn read_data(&self, config: &Value) -> Seen {
+        let underway = self.walk.begin(self.address, Activity::Read, None);
+        let seen = match self.accept_read(
+            self.provider.read_data(self.type_name(), &config.unmarked_deep(), self.meta()).await,
+        ) {
+            Err(hole) => Seen::Hole(hole),
+            Ok(value) if value.is_null() => {
+                Seen::Hole(Unobserved::new(Reason::ReadFailed).detail("the provider returned nothing"))
+            }
+            Ok(value) => self.present(Object::new(value), config),
+        };
+        if let Seen::Present(snapshot) = &seen {
+            underway.finish(Some(&snapshot.value));
+        }
+        seen
+    }
+
+    /// `marked` has the marks to carry over.
+    fn present(&self, object: Object, marked: &Value) -> Seen {
+        if !object.value.is_wholly_known() {
+            return Seen::Hole(
+                Unobserved::new(Reason::ReadFailed).detail("the provider's answer holds unknown values"),
+            );
+        }
+        let is_managed = self.address.instance.is_managed();
+        Seen::Present(
+            self.snapshot(
+                Object { legacy_types: is_managed, ..object },
+                &marked.marked_paths(Marks::SENSITIVE),
+            ),
+        )
+    }
+
+    pub async fn import(&self, id: &str) -> Outcome<Seen> {
+        let _underway = self.walk.begin(
+            self.address,
+            Activity::Import,
+            Some(&Value::object([("id", Value::string(id))])),
+        );
+        let mut found = self.accept(self.provider.import(self.type_name(), id).await)?.into_iter();
+        match (found.next().filter(|object| !object.value.is_null()), found.next()) {
+            (None, _) => Ok(Seen::Absent),
+            (Some(object), None) => Ok(self
+                .refresh(&self.snapshot(Object { value: object.value.unknown_as_null(), ..object }, &[]))
+                .await),
+            _ => Err(Diagnostic::error(
+                "Ambiguous import",
+                format!("{id:?} names several objects. Use a narrower id."),
+            )
+            .into()),
+        }
+    }
+
+    /// A record of `snapshot` that depends on nothing.
+    pub fn record(&self, snapshot: &Snapshot) -> Outcome<Record> {
+        let attributes = json::encode(&snapshot.value, &self.schema.block.ty);
+        Ok(Record {
+            provider: self.provider_address.clone(),
+            schema_version: self.schema.version,
+            attributes: attributes
+                .map_err(|fault| self.bug("an object that cannot be stored", &[fault]))?
+                .into(),
+            sensitive_paths: snapshot.value.marked_paths(Marks::SENSITIVE),
+            private: snapshot.private.clone(),
+            dependencies: Arc::<[Str]>::default(),
+            tainted: false,
+            create_before_destroy: false,
+        })
+    }
+}
+
+impl Walk<'_> {
+    /// Where a read looked: the provider configuration, and the object's id if it may be shown.
+    pub fn queried(&self, provider: &ProviderAddress, object: Option<&Value>) -> String {
+        let mut place = provider.module.qualify(format_args!("provider {}", provider.source.name));
+        provider.alias.iter().for_each(|alias| place = format!("{place}.{alias}"));
+        match object.and_then(|object| self.visible_id(object)) {
+            Some(id) => format!("{place}, id {id}"),
+            None => place,
+        }
+    }
+}

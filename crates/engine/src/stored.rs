@@ -1,0 +1,67 @@
+//! Between records, which hold JSON, and values, which have a schema's types and marks.
+
+use std::collections::BTreeMap;
+
+use trueform_address::{Mode, ObjectAddress};
+use trueform_plan::Schemas;
+use trueform_provider::{Problem, StoredObject, TypeKind};
+use trueform_schema::Schema;
+use trueform_state::{Record, State};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Marks, Path, Value, json};
+
+use crate::Engine;
+
+/// A state's records as values.
+#[derive(Debug, Default)]
+pub struct Decoded {
+    pub values: BTreeMap<ObjectAddress, Value>,
+    pub schemas: Schemas,
+}
+
+pub(crate) fn type_kind(mode: Mode) -> TypeKind {
+    if mode == Mode::Managed { TypeKind::Resource } else { TypeKind::Data }
+}
+
+/// Marks an unmarked value at `paths`, and wherever its schema says so.
+pub(crate) fn mark(value: &Value, paths: &[Path], schema: &Schema) -> Value {
+    let mut all = schema.block.sensitive_paths(value);
+    all.extend_from_slice(paths);
+    value.marked_at(&all, Marks::SENSITIVE)
+}
+
+/// A record's attributes, if they fit `schema` as they are.
+pub(crate) fn value_of(record: &Record, schema: &Schema) -> Option<Value> {
+    let value = json::decode(&record.attributes, &schema.block.ty).ok()?;
+    Some(mark(&value, &record.sensitive_paths, schema))
+}
+
+pub(crate) async fn decode(engine: &Engine<'_>, state: &State) -> Result<Decoded, Diagnostics> {
+    let mut decoded = Decoded::default();
+    for (address, record) in &state.objects {
+        let error = |problem: Problem| {
+            Diagnostic::error(problem.summary, engine.mask(&problem.detail)).about(address)
+        };
+        let (resource, source) = (&address.instance.resource, &record.provider.source);
+        let catalog = engine.providers.catalog(source).await.map_err(error)?;
+        let unreadable = || {
+            let detail =
+                format!("The installed {source} cannot read this record. Install the version that wrote it.");
+            error(Problem::error("Unreadable record", detail))
+        };
+        let schema = catalog.schema(type_kind(resource.mode), &resource.type_name).ok_or_else(unreadable)?;
+        let value = match value_of(record, &schema).filter(|_| record.schema_version == schema.version) {
+            Some(value) => value,
+            None => {
+                let provider = engine.providers.unconfigured(&record.provider).await.map_err(error)?;
+                let stored = StoredObject { schema_version: record.schema_version, json: &record.attributes };
+                let upgraded =
+                    provider.upgrade(&resource.type_name, stored).await.value.ok_or_else(unreadable)?;
+                mark(&upgraded, &record.sensitive_paths, &schema)
+            }
+        };
+        decoded.values.insert(address.clone(), value);
+        decoded.schemas.insert(source, resource, schema);
+    }
+    Ok(decoded)
+}

@@ -1,0 +1,260 @@
+//! One evaluator for every phase.
+//!
+//! Each declaration is evaluated once per module instance, as soon as what it needs is done. A
+//! [`Phase`] says what becomes of resource instances and root outputs; only those steps are async.
+
+mod activity;
+mod addresses;
+mod conditions;
+mod declarations;
+mod expansion;
+mod instances;
+mod scope;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use trueform_address::{InstanceAddress, Target};
+use trueform_config::Output;
+use trueform_functions::Environment;
+use trueform_plan::Hold;
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_value::{Str, Value};
+
+pub(crate) use addresses::{resolve_address, static_address};
+pub(crate) use conditions::check_conditions;
+pub(crate) use declarations::changed_since_plan;
+pub(crate) use expansion::{Each, Shape};
+pub(crate) use instances::{Member, ModuleInstance};
+pub(crate) use scope::Frame;
+
+use crate::graph::{Graph, NodeId, ResourceNode, Selected};
+use crate::resource::Instance;
+use crate::tasks::{TaskId, Tasks, Upstream};
+use crate::{Engine, Interruption};
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// An empty `Err` is no error of its own: the task is held, or its cause is already reported.
+pub(crate) type Outcome<T = Upstream> = Result<T, Diagnostics>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// Variables and resources are unknown, and every block has one instance.
+    Validate,
+    Plan,
+    Apply,
+}
+
+#[derive(Clone)]
+pub(crate) enum Task {
+    /// Evaluates a declaration in a module instance. For a resource, works out its instances.
+    Enter(usize, NodeId),
+    Member(usize, NodeId, Rc<Member>),
+    /// Gathers a resource's instances into one value.
+    Exit(usize, NodeId),
+    /// Work that the phase added, under its own number.
+    Extra(usize),
+    /// Stands between N tasks and M that wait for them.
+    Join,
+}
+
+pub(crate) trait Phase<'w> {
+    /// Returns the value that references to the instance get.
+    async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)>;
+
+    async fn extra(&self, _number: usize, _upstream: Upstream) -> Outcome {
+        Ok(Upstream::default())
+    }
+
+    /// The instances of a resource or call are known, and exist as members.
+    fn expanded(&self, _module: &ModuleInstance, _node: NodeId) {}
+
+    /// They are not known yet.
+    fn deferred(&self, _address: Target, _resource: Option<&ResourceNode>, _hold: &Hold) {}
+
+    /// Whether the plan being applied left them open.
+    fn is_deferred(&self, _address: &Target) -> bool {
+        false
+    }
+
+    fn root_output(&self, _task: TaskId, _output: &Output, _value: Value, _upstream: &Upstream) {}
+
+    fn import(&self, _to: InstanceAddress, _id: Str, _span: Span) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// Called several times a second. `false` keeps new work from starting.
+    fn tick(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) struct Walk<'w> {
+    pub engine: &'w Engine<'w>,
+    pub graph: &'w Graph<'w>,
+    pub stage: Stage,
+    pub selected: Selected,
+    pub tasks: RefCell<Tasks<Task>>,
+    /// Failed conditions only warn, where nothing is going to be changed because of them.
+    pub lenient: bool,
+    environment: Box<dyn Environment>,
+    variables: BTreeMap<Str, Value>,
+    modules: RefCell<Vec<Rc<ModuleInstance>>>,
+    activities: activity::Activities,
+    diagnostics: RefCell<Diagnostics>,
+    reported: RefCell<HashSet<Diagnostic>>,
+    stopping: Cell<bool>,
+}
+
+impl<'w> Walk<'w> {
+    pub fn new(
+        engine: &'w Engine<'w>,
+        graph: &'w Graph<'w>,
+        stage: Stage,
+        selected: Selected,
+        environment: Box<dyn Environment>,
+        variables: BTreeMap<Str, Value>,
+    ) -> Self {
+        let walk = Self {
+            engine,
+            graph,
+            stage,
+            selected,
+            tasks: RefCell::new(Tasks::new()),
+            lenient: false,
+            environment,
+            variables,
+            modules: RefCell::default(),
+            activities: activity::Activities::default(),
+            diagnostics: RefCell::default(),
+            reported: RefCell::default(),
+            stopping: Cell::new(false),
+        };
+        walk.instantiate(0, Default::default(), None);
+        walk
+    }
+
+    /// Runs every task that can run. It may be called again after more were added.
+    pub async fn run(&self, phase: &impl Phase<'w>) {
+        let (mut queued, mut running) = (VecDeque::new(), FuturesUnordered::new());
+        let mut next_tick = Instant::now();
+        loop {
+            self.run_quick_tasks(phase, &mut queued);
+            if Instant::now() >= next_tick {
+                if !self.tick(phase).await {
+                    break;
+                }
+                next_tick = Instant::now() + TICK;
+            }
+            while running.len() < self.engine.parallelism && self.may_start() {
+                let Some((id, task, upstream)) = queued.pop_front() else { break };
+                running.push(async move { (id, self.run_slow_task(phase, task, upstream).await) });
+            }
+            match tokio::time::timeout_at(next_tick.into(), running.next()).await {
+                Ok(Some((id, outcome))) => self.finish(id, outcome),
+                Ok(None) => break,
+                Err(_) => {}
+            }
+        }
+        if self.engine.host.interruption() != Interruption::None
+            && (!queued.is_empty() || self.stopping.get())
+        {
+            self.report(self.interrupted());
+        }
+    }
+
+    fn may_start(&self) -> bool {
+        !self.stopping.get() && self.engine.host.interruption() == Interruption::None
+    }
+
+    fn run_quick_tasks(&self, phase: &impl Phase<'w>, queued: &mut VecDeque<(TaskId, Task, Upstream)>) {
+        loop {
+            let Some((id, task, upstream)) = self.tasks.borrow_mut().next() else { return };
+            match task {
+                Task::Enter(module, node) if self.selected.walks(node) => {
+                    self.finish(id, self.enter(phase, &self.module(module), node, &upstream));
+                }
+                Task::Exit(module, node) if self.selected.walks(node) => {
+                    self.module(module).gather(self.graph, node);
+                    self.finish(id, Ok(Upstream::default()));
+                }
+                Task::Member(..) | Task::Extra(_) => queued.push_back((id, task, upstream)),
+                _ => self.finish(id, Ok(Upstream::default())),
+            }
+        }
+    }
+
+    async fn run_slow_task(&self, phase: &impl Phase<'w>, task: Task, upstream: Upstream) -> Outcome {
+        let (module, node, member) = match task {
+            Task::Member(module, node, member) => (self.module(module), node, member),
+            Task::Extra(number) => return phase.extra(number, upstream).await,
+            _ => return Ok(Upstream::default()),
+        };
+        let Some(resource) = self.graph.resource(node) else { return Ok(Upstream::default()) };
+        let instance = Instance { walk: self, module: &module, resource, member: &member, upstream };
+        let (value, own) = phase.instance(&instance).await.map_err(|errors| instance.blame(errors))?;
+        let _ = member.value.set(value);
+        Ok(own)
+    }
+
+    /// Returns whether to go on waiting for what is running.
+    async fn tick(&self, phase: &impl Phase<'w>) -> bool {
+        let interruption = self.engine.host.interruption();
+        if interruption != Interruption::None && !self.stopping.replace(true) {
+            // A provider that hangs must not keep a second interrupt from being seen.
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.engine.providers.interrupt()).await;
+        }
+        self.activities.report_slow(self.engine.host);
+        if !phase.tick() {
+            self.stopping.set(true);
+        }
+        interruption != Interruption::Abandon
+    }
+
+    fn interrupted(&self) -> Diagnostic {
+        let detail = match (self.stage, self.activities.unfinished().join(", ")) {
+            (Stage::Apply, open) if open.is_empty() => {
+                "What was done is recorded. Apply again to do the rest.".to_owned()
+            }
+            (Stage::Apply, open) => {
+                format!("These were under way and may not be recorded: {open}. Check them, then apply again.")
+            }
+            _ => "Nothing was changed.".to_owned(),
+        };
+        Diagnostic::error("Interrupted", detail)
+    }
+
+    fn finish(&self, id: TaskId, outcome: Outcome) {
+        let own = outcome.map_err(|errors| errors.into_iter().for_each(|error| self.report(error)));
+        self.tasks.borrow_mut().finish(id, own.ok());
+    }
+
+    /// Keeps a diagnostic, unless it repeats one. Many instances tend to share one mistake.
+    pub fn report(&self, diagnostic: Diagnostic) {
+        let mut identity = diagnostic.clone();
+        if !diagnostic.is_error() {
+            identity.address = None;
+        }
+        if self.reported.borrow_mut().insert(identity) {
+            let (summary, detail) =
+                (self.engine.mask(&diagnostic.summary), self.engine.mask(&diagnostic.detail));
+            self.diagnostics.borrow_mut().push(Diagnostic { summary, detail, ..diagnostic });
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.borrow().iter().any(Diagnostic::is_error)
+    }
+
+    /// In the order of their places, whichever task was quicker.
+    pub fn take_diagnostics(&self) -> Diagnostics {
+        let mut diagnostics = self.diagnostics.take();
+        diagnostics.sort_by_key(|it| (it.is_error(), it.span));
+        diagnostics
+    }
+}

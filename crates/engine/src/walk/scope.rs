@@ -1,0 +1,188 @@
+//! What references mean at one place of the walk.
+
+use trueform_address::InstanceKey;
+use trueform_config::{ModuleId, Reference, Subject};
+use trueform_eval::Scope;
+use trueform_functions::Environment;
+use trueform_provider::Problem;
+use trueform_schema::Function;
+use trueform_syntax::ast::{Traversal, TraversalStep};
+use trueform_syntax::{Diagnostic, Span};
+use trueform_value::{Marks, Str, Value, convert::convert};
+
+use super::{Each, ModuleInstance, Shape, Stage, Walk};
+use crate::graph::{Kind, NodeId, call_output};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub walk: &'a Walk<'a>,
+    pub module_id: ModuleId,
+    /// A dropped object's module instance may be gone.
+    pub module: Option<&'a ModuleInstance>,
+    pub each: &'a Each,
+    pub itself: Option<&'a Value>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(walk: &'a Walk<'a>, module: &'a ModuleInstance) -> Self {
+        Self { walk, module_id: module.id, module: Some(module), each: &Each::None, itself: None }
+    }
+
+    pub fn with_each(self, each: &'a Each) -> Self {
+        Self { each, ..self }
+    }
+
+    pub fn with_self(self, itself: &'a Value) -> Self {
+        Self { itself: Some(itself), ..self }
+    }
+
+    /// A node that the run does not walk is unknown.
+    fn value(&self, node: Option<&NodeId>) -> Value {
+        let slot = self.module.zip(node).map(|(module, node)| module.slot(self.walk.graph, *node));
+        slot.and_then(|slot| slot.value.get()).cloned().unwrap_or_else(Value::dynamic)
+    }
+
+    /// The value, and how many of `rest` it accounts for.
+    fn resource(&self, node: Option<&NodeId>, rest: &[TraversalStep]) -> (Value, usize) {
+        let picked = || {
+            let [TraversalStep::Index(key, _), ..] = rest else { return None };
+            let members = self.module?.slot(self.walk.graph, *node?).members.borrow();
+            members.get(&InstanceKey::from_value(key)?)?.value.get().cloned()
+        };
+        picked().map_or_else(|| (self.value(node), 0), |value| (value, 1))
+    }
+
+    /// One output is read from its instance, since the call as a whole may not be done.
+    fn call(&self, name: &Str, rest: &[TraversalStep]) -> Result<(Value, usize), String> {
+        let graph = self.walk.graph;
+        let (Some(module), Some((start, end))) = (self.module, graph.names[self.module_id].calls.get(name))
+        else {
+            return Ok((Value::dynamic(), 0));
+        };
+        let Kind::Call(call, child) = graph.nodes[*start].kind else { return Ok((Value::dynamic(), 0)) };
+        let named = call_output(call, rest)
+            .and_then(|(key, output)| Some((key, *graph.names[child].outputs.get(output)?)));
+        let slot = module.slot(graph, *start);
+        let (Some((written, output)), Some(shape @ (Shape::Single | Shape::Tuple | Shape::Object))) =
+            (named, slot.shape.get())
+        else {
+            return Ok((self.value(Some(end)), 0));
+        };
+        let key = written.map_or(Some(InstanceKey::None), |written| shape.key(written));
+        let number = key.and_then(|key| slot.children.borrow().get(&key).copied());
+        let child = self.walk.module(number.ok_or_else(|| {
+            format!("module.{name} has no such instance. Check the key, and what repeats the call.")
+        })?);
+        Ok((Frame::new(self.walk, &child).value(Some(&output)), 1 + usize::from(written.is_some())))
+    }
+}
+
+impl Scope for Frame<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        let Reference { subject, rest } = Reference::parse(traversal)?;
+        let (graph, host) = (self.walk.graph, self.walk.engine.host);
+        let names = &graph.names[self.module_id];
+        let error = |summary: &str, detail: &str| Diagnostic::error(summary, detail).at(traversal.span);
+        let (value, more) = match (subject, self.each) {
+            (Subject::Variable(name), _) => (self.value(names.variables.get(name)), 0),
+            (Subject::Local(name), _) => (self.value(names.locals.get(name)), 0),
+            (Subject::Resource(name), _) => self.resource(names.resources.get(&name), rest),
+            (Subject::Call(name), _) => {
+                self.call(name, rest).map_err(|detail| error("Invalid index", &detail))?
+            }
+            (Subject::PathModule, _) => (Value::string(graph.config.modules[self.module_id].dir.clone()), 0),
+            (Subject::PathRoot, _) => (Value::string("."), 0),
+            (Subject::PathCwd, _) => (Value::string(host.working_dir()), 0),
+            (Subject::Workspace, _) => (Value::string(host.workspace()), 0),
+            (Subject::Applying, _) => {
+                (Value::bool(self.walk.stage == Stage::Apply).marked(Marks::EPHEMERAL), 0)
+            }
+            (Subject::CountIndex, Each::Index(value))
+            | (Subject::EachKey, Each::Entry(value, _))
+            | (Subject::EachValue, Each::Entry(_, Some(value))) => (value.clone(), 0),
+            (Subject::CountIndex, _) => {
+                let detail =
+                    "count.index exists only inside a block that has \"count\", and not in \"count\" itself.";
+                return Err(error("Reference to \"count\" in non-counted context", detail));
+            }
+            (Subject::EachKey | Subject::EachValue, _) => {
+                let detail =
+                    "each exists only inside a block that has \"for_each\", and not in \"for_each\" itself.";
+                return Err(error("Reference to \"each\" in context without for_each", detail));
+            }
+            (Subject::Itself, _) => {
+                let invalid = || {
+                    error(
+                        "Invalid \"self\" reference",
+                        "self exists only in provisioners, postconditions and gates.",
+                    )
+                };
+                (self.itself.ok_or_else(invalid)?.clone(), 0)
+            }
+        };
+        Ok((value, traversal.steps.len() - rest.len() + more))
+    }
+
+    fn environment(&self) -> &dyn Environment {
+        &*self.walk.environment
+    }
+
+    fn call_provider(
+        &self,
+        provider: &str,
+        name: &str,
+        arguments: Vec<Value>,
+        span: Span,
+    ) -> Result<Value, Diagnostic> {
+        let error = |problem: Problem| Diagnostic::error(problem.summary, problem.detail).at(span);
+        let config = self.walk.graph.config;
+        if !config.modules[self.module_id].module.requirements.contains_key(provider) {
+            let detail =
+                format!("Add {provider:?} to this module's required_providers to call its functions.");
+            return Err(error(Problem::error("Unknown function provider", detail)));
+        }
+        let (source, providers) =
+            (config.provider_source(self.module_id, provider), self.walk.engine.providers);
+        let call = async {
+            let missing = || {
+                Problem::error(
+                    "Function not found in provider",
+                    format!("{source} has no function {name:?}."),
+                )
+            };
+            let function = providers.catalog(&source).await?.function(name).ok_or_else(missing)?;
+            let marks = arguments.iter().fold(Marks::NONE, |marks, argument| marks | argument.deep_marks());
+            let Some(arguments) = conform(&function, &arguments)
+                .map_err(|it| Problem::error("Invalid function argument", it))?
+            else {
+                return Ok(Value::unknown(function.returns.clone()).marked(marks));
+            };
+            let answer = providers.for_functions(&source).await?.call(name, &arguments).await;
+            match (answer.problems.into_iter().find(|problem| problem.is_error), answer.value) {
+                (Some(problem), _) => Err(problem),
+                (None, value) => Ok(value.unwrap_or_else(Value::dynamic).marked(marks)),
+            }
+        };
+        // Evaluation is synchronous. Providers do their I/O on threads of their own, so this cannot deadlock.
+        pollster::block_on(tokio::task::coop::unconstrained(call)).map_err(error)
+    }
+}
+
+/// The arguments as the function takes them, or `None` if it must wait for one.
+fn conform(function: &Function, arguments: &[Value]) -> Result<Option<Vec<Value>>, String> {
+    let wanted = function.parameters.len();
+    if arguments.len() < wanted || (arguments.len() > wanted && function.variadic.is_none()) {
+        return Err(format!("The function takes {wanted} arguments, not {}.", arguments.len()));
+    }
+    let parameters = function.parameters.iter().chain(function.variadic.iter().cycle());
+    let conformed = arguments.iter().zip(parameters).map(|(argument, parameter)| {
+        let name = &parameter.name;
+        let value = convert(&argument.unmarked_deep(), &parameter.ty)
+            .map_err(|error| format!("For {name:?}: {error}."))?;
+        if value.is_null() && !parameter.allow_null {
+            return Err(format!("{name:?} must not be null."));
+        }
+        Ok((value.is_wholly_known() || parameter.allow_unknown).then_some(value))
+    });
+    conformed.collect()
+}

@@ -1,0 +1,63 @@
+//! The file that `plan -out` writes: one JSON document with a format name and a version.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use trueform_address::ProviderSource;
+use trueform_value::Str;
+
+use crate::Plan;
+
+const FORMAT: &str = "trueform-plan";
+const VERSION: u32 = 1;
+
+/// A plan, with all that applying it needs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedPlan {
+    /// Directory to file name to text.
+    pub configuration: BTreeMap<String, BTreeMap<String, Str>>,
+    /// The version of each plugin that made it.
+    pub providers: BTreeMap<ProviderSource, String>,
+    /// It was made with `-strict`, so it is not to be applied if it has holes.
+    pub strict: bool,
+    pub plan: Plan,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("it is a plan of Terraform or OpenTofu, which only they can use. Plan again with trueform")]
+    Foreign,
+    #[error("it is not a trueform plan. Make one with `trueform plan -out=FILE`")]
+    NotAPlan,
+    #[error("it has format version {0}, from a later trueform. Upgrade, or plan again")]
+    Later(u32),
+    #[error("it is damaged ({0}). Plan again")]
+    Damaged(#[from] serde_json::Error),
+}
+
+#[derive(Serialize, Deserialize)]
+struct File<Content> {
+    format: String,
+    version: u32,
+    content: Content,
+}
+
+impl SavedPlan {
+    pub fn encode(&self) -> Result<Vec<u8>, serde_json::Error> {
+        serde_json::to_vec(&File { format: FORMAT.to_owned(), version: VERSION, content: self })
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, FileError> {
+        if bytes.starts_with(b"PK") {
+            return Err(FileError::Foreign);
+        }
+        if !bytes.starts_with(format!(r#"{{"format":"{FORMAT}""#).as_bytes()) {
+            return Err(FileError::NotAPlan);
+        }
+        let file: File<&serde_json::value::RawValue> = serde_json::from_slice(bytes)?;
+        if file.version > VERSION {
+            return Err(FileError::Later(file.version));
+        }
+        Ok(serde_json::from_str(file.content.get())?)
+    }
+}

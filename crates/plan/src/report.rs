@@ -1,0 +1,75 @@
+//! What a run tells while it goes on: events for programs, and progress for people.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use trueform_address::ObjectAddress;
+use trueform_value::Str;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Event {
+    Node {
+        phase: NodePhase,
+        state: NodeState,
+        id: String,
+        #[serde(rename = "type")]
+        type_name: Str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        action: Option<&'static str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+    Readiness {
+        /// `waiting` or `ready`.
+        state: &'static str,
+        id: String,
+        url: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodePhase {
+    Plan,
+    Apply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeState {
+    Start,
+    Done,
+}
+
+/// One line's worth of news about one object.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress<'a> {
+    pub address: &'a ObjectAddress,
+    pub activity: Activity,
+    pub stage: Stage<'a>,
+    /// The object's `id`, unless it is sensitive.
+    pub id: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Refresh,
+    Read,
+    Import,
+    Create,
+    Update,
+    Delete,
+    Provision,
+    AwaitReadiness,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stage<'a> {
+    Started,
+    /// Every 10 seconds; for reads, every 15.
+    Still(Duration),
+    /// A line that a provisioner printed.
+    Output(&'a str),
+    Finished(Duration),
+}

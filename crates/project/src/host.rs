@@ -1,0 +1,91 @@
+//! The engine's host on this machine.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use trueform_engine::{Command, Host, Interruption};
+use trueform_functions::Environment;
+use trueform_plan::{Event, Progress};
+use trueform_state::State;
+use trueform_store::{LocalState, Machine};
+
+use crate::{Project, command};
+
+/// Whoever follows a run.
+pub trait Listener {
+    /// Events cost something to make, so they are made only on demand.
+    fn event(&self, event: &dyn Fn() -> Event);
+
+    fn progress(&self, progress: &Progress);
+}
+
+/// Counts the requests to stop. Clones share the count.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupts(Arc<AtomicUsize>);
+
+impl Interrupts {
+    pub fn raise(&self) -> Interruption {
+        self.0.fetch_add(1, Ordering::SeqCst);
+        self.level()
+    }
+
+    pub fn level(&self) -> Interruption {
+        match self.0.load(Ordering::SeqCst) {
+            0 => Interruption::None,
+            1 => Interruption::Stop,
+            _ => Interruption::Abandon,
+        }
+    }
+}
+
+pub(crate) struct LocalHost<'l> {
+    pub project: Project,
+    pub working_dir: String,
+    /// Validation has no state.
+    pub store: RefCell<Option<LocalState>>,
+    pub listener: &'l dyn Listener,
+    pub interrupts: Interrupts,
+}
+
+#[async_trait(?Send)]
+impl Host for LocalHost<'_> {
+    fn environment(&self, plan_time: Option<SystemTime>, applying: bool) -> Box<dyn Environment> {
+        Box::new(Machine { dir: self.project.settings.dir.clone(), plan_time, applying })
+    }
+
+    fn working_dir(&self) -> &str {
+        &self.working_dir
+    }
+
+    fn workspace(&self) -> &str {
+        &self.project.workspace
+    }
+
+    fn event(&self, event: &dyn Fn() -> Event) {
+        self.listener.event(event);
+    }
+
+    fn progress(&self, progress: &Progress) {
+        self.listener.progress(progress);
+    }
+
+    fn save(&self, state: &State) -> Result<(), String> {
+        self.store
+            .borrow_mut()
+            .as_mut()
+            .ok_or("No state is open.")?
+            .save(state)
+            .map_err(|error| error.to_string())
+    }
+
+    fn interruption(&self) -> Interruption {
+        self.interrupts.level()
+    }
+
+    async fn run(&self, command: &Command, on_line: &dyn for<'l> Fn(&'l str)) -> Result<(), String> {
+        command::run(command, &self.project.settings, &self.interrupts, on_line).await
+    }
+}

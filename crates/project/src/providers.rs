@@ -1,0 +1,113 @@
+//! The providers that a project needs: installing them, and finding them again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use trueform_address::ProviderSource;
+use trueform_install::{InstallOptions, Installed, Installer, Requirement};
+use trueform_plugin::{Plugin, PluginSpec};
+use trueform_provider::Factory;
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use crate::Project;
+
+#[derive(Default)]
+pub(crate) struct Found {
+    pub factories: HashMap<ProviderSource, Arc<dyn Factory>>,
+    /// Of the plugins that have one.
+    pub versions: BTreeMap<ProviderSource, String>,
+}
+
+impl Project {
+    fn installer(&mut self) -> Result<Installer, Diagnostic> {
+        let settings = &self.settings;
+        let installer =
+            Installer::new(&settings.dir, &settings.data_dir(), settings.cache_dir().as_deref(), |name| {
+                settings.var(name).map(Into::into)
+            })?;
+        self.warnings.extend(installer.warnings());
+        Ok(installer)
+    }
+
+    fn in_process(&self, source: &ProviderSource) -> Option<&Arc<dyn Factory>> {
+        let usual =
+            if source.has_default_host() { &source.at_host(ProviderSource::DEFAULT_HOST) } else { source };
+        self.settings.in_process.iter().rfind(|(own, _)| own == usual).map(|(_, factory)| factory)
+    }
+
+    /// Those of the configuration, and those that only the state still needs.
+    fn requirements(&self, state: &State) -> Vec<Requirement> {
+        let mut required = self.config.required_providers();
+        for record in state.objects.values() {
+            if !required.contains_key(&record.provider.source) {
+                required.insert(record.provider.source.clone(), Vec::new());
+            }
+        }
+        required.into_iter().map(|(provider, constraints)| Requirement { provider, constraints }).collect()
+    }
+
+    fn needs_plugins(&self, state: &State) -> bool {
+        self.requirements(state).iter().any(|requirement| self.in_process(&requirement.provider).is_none())
+    }
+
+    /// A source that names no host keeps the one that the state has, or else the lock file, so that
+    /// whichever peer wrote them finds its own providers again.
+    fn keep_hosts(&mut self, installer: &Installer, state: &State) -> Result<(), Diagnostic> {
+        let locked = installer.locked()?;
+        let recorded = state.objects.values().map(|record| &record.provider.source);
+        // The last preference stands, and OpenTofu's host sorts first.
+        for source in locked.keys().rev().chain(recorded).filter(|source| source.has_default_host()) {
+            self.config.prefer_host(source);
+        }
+        Ok(())
+    }
+
+    pub fn install(
+        &mut self,
+        state: &State,
+        options: &InstallOptions,
+    ) -> Result<Vec<Installed>, Diagnostics> {
+        if !self.needs_plugins(state) {
+            return Ok(Vec::new());
+        }
+        let installer = self.installer()?;
+        self.keep_hosts(&installer, state)?;
+        let mut plugins = self.requirements(state);
+        plugins.retain(|requirement| self.in_process(&requirement.provider).is_none());
+        installer.install(&plugins, options)
+    }
+
+    pub(crate) fn find_providers(&mut self, state: &State) -> Result<Found, Diagnostics> {
+        let installer = self.needs_plugins(state).then(|| self.installer()).transpose()?;
+        installer.iter().try_for_each(|installer| self.keep_hosts(installer, state))?;
+        let (mut found, mut errors) = (Found::default(), Vec::new());
+        for requirement in self.requirements(state) {
+            let source = requirement.provider.clone();
+            match (self.in_process(&source), &installer) {
+                (Some(factory), _) => drop(found.factories.insert(source, factory.clone())),
+                (None, Some(installer)) => match installer.locate(&requirement) {
+                    Ok(located) => {
+                        found
+                            .versions
+                            .extend(located.version.map(|version| (source.clone(), version.to_string())));
+                        found.factories.insert(source.clone(), self.plugin(&source, located.executable));
+                    }
+                    Err(error) => errors.push(error),
+                },
+                (None, None) => {}
+            }
+        }
+        if errors.is_empty() { Ok(found) } else { Err(errors) }
+    }
+
+    fn plugin(&self, source: &ProviderSource, executable: std::path::PathBuf) -> Arc<dyn Factory> {
+        Arc::new(Plugin::new(PluginSpec {
+            name: source.to_string(),
+            executable,
+            working_dir: self.settings.dir.clone(),
+            cache_dir: self.settings.cache_dir(),
+            env: self.settings.env.clone().into_iter().collect(),
+        }))
+    }
+}

@@ -1,0 +1,167 @@
+//! One run: the state, locked, and the providers, started as needed. Dropping it ends both.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use trueform_address::ProviderSource;
+use trueform_engine::{Applied, Decoded, Engine, Host, Interruption, PlanOptions, Providers};
+use trueform_plan::{Plan, SavedPlan};
+use trueform_state::State;
+use trueform_store::{LocalState, StoreError, write_atomically};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use crate::host::LocalHost;
+use crate::{Interrupts, Listener, Project};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Locking {
+    /// The state is not even read.
+    NoState,
+    Unlocked,
+    /// For an operation of this name, after waiting up to this long.
+    Locked(&'static str, Duration),
+}
+
+pub struct Run<'l> {
+    pub parallelism: usize,
+    host: LocalHost<'l>,
+    providers: Providers,
+    versions: BTreeMap<ProviderSource, String>,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl<'l> Run<'l> {
+    pub fn start(
+        mut project: Project,
+        locking: Locking,
+        listener: &'l dyn Listener,
+        interrupts: Interrupts,
+    ) -> Result<Self, Diagnostics> {
+        let store = open_state(&project, locking, &interrupts)?;
+        let found = project.find_providers(store.as_ref().map_or(&State::default(), LocalState::state))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let working_dir = project.settings.working_dir.to_string_lossy().into_owned();
+        Ok(Self {
+            parallelism: 10,
+            host: LocalHost { project, working_dir, store: RefCell::new(store), listener, interrupts },
+            providers: Providers::new(found.factories),
+            versions: found.versions,
+            runtime: runtime.map_err(|error| Diagnostic::error("Cannot start", format!("{error}.")))?,
+        })
+    }
+
+    fn engine(&self) -> Engine<'_> {
+        Engine::new(&self.host.project.config, &self.providers, &self.host, self.parallelism)
+    }
+
+    /// Those from opening the project and finding its providers.
+    pub fn take_warnings(&mut self) -> Diagnostics {
+        std::mem::take(&mut self.host.project.warnings)
+    }
+
+    pub fn with_state<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        read(self.host.store.borrow().as_ref().map_or(&State::default(), LocalState::state))
+    }
+
+    pub fn validate(&self) -> Diagnostics {
+        self.runtime.block_on(self.engine().validate())
+    }
+
+    pub fn plan(&self, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
+        self.with_state(|state| self.runtime.block_on(self.engine().plan(state, options)))
+    }
+
+    pub fn decode(&self, state: &State) -> Result<Decoded, Diagnostics> {
+        self.runtime.block_on(self.engine().decode(state))
+    }
+
+    pub fn to_saved(&self, plan: Plan, strict: bool) -> SavedPlan {
+        SavedPlan {
+            configuration: self.host.project.config.snapshot.clone(),
+            providers: self.versions.clone(),
+            strict,
+            plan,
+        }
+    }
+
+    /// A saved plan holds only for the state and the providers that it was made with.
+    pub fn check_current(&self, saved: &SavedPlan) -> Result<(), Diagnostic> {
+        let stale = |cause: String| {
+            Err(Diagnostic::error("Saved plan is stale", format!("{cause} since it was made. Plan again.")))
+        };
+        if self.with_state(|state| (&state.lineage, state.serial) != (&saved.plan.base.0, saved.plan.base.1))
+        {
+            return stale("The state has changed".to_owned());
+        }
+        match saved
+            .providers
+            .iter()
+            .find(|(source, version)| self.versions.get(source).is_some_and(|now| now != *version))
+        {
+            Some((source, _)) => stale(format!("The version of {source} has changed")),
+            None => Ok(()),
+        }
+    }
+
+    /// Applies, and stores the result whatever went wrong. An `Err` means that nothing was changed.
+    pub fn apply(&self, plan: &Plan, ephemeral: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
+        let mut applied = self.runtime.block_on(self.engine().apply(plan, ephemeral))?;
+        if let Err(problem) = self.host.save(&applied.state) {
+            applied.diagnostics.push(Diagnostic::error(
+                "Failed to save state",
+                format!("{problem} {}", self.rescue(&applied.state)),
+            ));
+        }
+        Ok(applied)
+    }
+
+    /// Puts a state that its backend refused wherever there is room, and says where.
+    fn rescue(&self, state: &State) -> String {
+        let (lineage, serial) = self.with_state(|last| (last.lineage.clone(), last.serial.saturating_add(1)));
+        let text = trueform_state::encode(&State { lineage, serial, ..state.clone() });
+        let project = &self.host.project;
+        let places = [
+            project.settings.dir.join("errored.tfstate"),
+            std::env::temp_dir().join(format!("errored-{}.tfstate", std::process::id())),
+        ];
+        match places.iter().find(|place| text.as_ref().is_ok_and(|text| write_atomically(place, text.as_bytes()).is_ok())) {
+            Some(place) => format!("What was done is recorded in {}. Move it to {} before the next run.", place.display(), project.state_path().display()),
+            None => "No copy could be written either. Import the objects that were created above before the next run.".to_owned(),
+        }
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.host.interrupts.level() != Interruption::None
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        self.runtime.block_on(self.providers.close());
+    }
+}
+
+fn open_state(
+    project: &Project,
+    locking: Locking,
+    interrupts: &Interrupts,
+) -> Result<Option<LocalState>, Diagnostic> {
+    let path = project.state_path();
+    let opened = match locking {
+        Locking::NoState => return Ok(None),
+        Locking::Unlocked => project.check_backend().map(|()| LocalState::open(&path))?,
+        Locking::Locked(operation, patience) => {
+            project.check_backend()?;
+            LocalState::open_locked(&path, operation, patience, &|| interrupts.level() != Interruption::None)
+        }
+    };
+    opened.map(Some).map_err(|error| {
+        let is_lock = matches!(error, StoreError::Locked { .. } | StoreError::Unlockable { .. });
+        Diagnostic::error(
+            if is_lock { "Error acquiring the state lock" } else { "Cannot read the state" },
+            error.to_string(),
+        )
+    })
+}

@@ -1,0 +1,46 @@
+//! Where a project is, and what surrounds it.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use trueform_address::ProviderSource;
+use trueform_provider::Factory;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The root module's directory, absolute.
+    pub dir: PathBuf,
+    /// What `path.cwd` says.
+    pub working_dir: PathBuf,
+    /// For variables, for finding providers, and for every process that is started.
+    pub env: BTreeMap<OsString, OsString>,
+    /// These need no installing, and take the place of any plugin with their source.
+    pub in_process: Vec<(ProviderSource, Arc<dyn Factory>)>,
+}
+
+impl Settings {
+    /// With the process's environment and the built-in providers.
+    pub fn new(dir: PathBuf) -> Self {
+        let in_process = vec![
+            (ProviderSource::terraform(), trueform_builtin::terraform()),
+            (ProviderSource::trueform(), trueform_builtin::trueform(dir.clone())),
+        ];
+        Self { working_dir: dir.clone(), dir, env: std::env::vars_os().collect(), in_process }
+    }
+
+    /// An empty variable counts as unset.
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
+        self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn data_dir(&self) -> PathBuf {
+        self.dir.join(self.var("TF_DATA_DIR").unwrap_or(".terraform".as_ref()))
+    }
+
+    pub(crate) fn cache_dir(&self) -> Option<PathBuf> {
+        let in_home = || Some(PathBuf::from(self.var("HOME")?).join(".cache"));
+        Some(self.var("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home)?.join("trueform"))
+    }
+}

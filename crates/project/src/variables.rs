@@ -1,0 +1,177 @@
+//! The values given for the root module's variables.
+//!
+//! The last one stands: the environment, `terraform.tfvars`, its JSON form, `*.auto.tfvars` by name,
+//! then the caller's own, in order.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use trueform_config::Variable;
+use trueform_eval::evaluate_constant;
+use trueform_syntax::{Diagnostic, Diagnostics, Sources, parse_expression, parse_file, parse_json_values};
+use trueform_value::{Str, Value};
+
+use crate::Project;
+use crate::project::read_text;
+
+#[derive(Clone, Debug)]
+pub enum Assignment {
+    /// As typed: literal text, or an expression if the variable's type needs one.
+    Text(String, String),
+    Value(String, Value),
+    File(PathBuf),
+}
+
+/// Text is parsed only if nothing overrides it.
+enum Given {
+    Text(String),
+    Value(Value),
+}
+
+struct Collector<'c> {
+    project: &'c Project,
+    sources: &'c mut Sources,
+    given: BTreeMap<Str, Given>,
+    diagnostics: Diagnostics,
+}
+
+impl Project {
+    /// `ask` is for required variables that have no value. Warnings are added to the project's.
+    pub fn variables(
+        &mut self,
+        assignments: &[Assignment],
+        sources: &mut Sources,
+        ask: &mut dyn FnMut(&Variable) -> Option<String>,
+    ) -> Result<BTreeMap<Str, Value>, Diagnostics> {
+        let mut collector =
+            Collector { project: self, sources, given: BTreeMap::new(), diagnostics: Vec::new() };
+        collector.add_environment();
+        collector.automatic_files().iter().for_each(|name| collector.add_file(Path::new(name)));
+        for assignment in assignments {
+            match assignment {
+                Assignment::Text(name, text) => collector.add(name, Given::Text(text.clone())),
+                Assignment::Value(name, value) => collector.add(name, Given::Value(value.clone())),
+                Assignment::File(path) => collector.add_file(path),
+            }
+        }
+        let (values, diagnostics) = collector.finish(ask);
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(diagnostics);
+        }
+        self.warnings.extend(diagnostics);
+        Ok(values)
+    }
+}
+
+impl<'c> Collector<'c> {
+    fn declared(&self, name: &str) -> Option<&'c Variable> {
+        self.project.config.root().variables.iter().find(|variable| &*variable.name == name)
+    }
+
+    fn add(&mut self, name: &str, given: Given) {
+        match self.declared(name) {
+            Some(variable) => drop(self.given.insert(variable.name.clone(), given)),
+            None => {
+                let detail =
+                    format!("The root module has no variable {name:?}. Declare it, or correct the name.");
+                self.diagnostics.push(Diagnostic::error("Value for undeclared variable", detail));
+            }
+        }
+    }
+
+    fn add_environment(&mut self) {
+        for variable in &self.project.config.root().variables {
+            let text =
+                self.project.settings.env.get(std::ffi::OsStr::new(&format!("TF_VAR_{}", variable.name)));
+            self.given.extend(
+                text.map(|text| (variable.name.clone(), Given::Text(text.to_string_lossy().into_owned()))),
+            );
+        }
+    }
+
+    fn automatic_files(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(&self.project.settings.dir).into_iter().flatten().flatten();
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let is_main = |name: &str| name == "terraform.tfvars" || name == "terraform.tfvars.json";
+        let mut names: Vec<_> = names
+            .filter(|name| {
+                is_main(name) || name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json")
+            })
+            .collect();
+        names.sort_by_key(|name| (!is_main(name), name.clone()));
+        names
+    }
+
+    fn add_file(&mut self, path: &Path) {
+        let text = match read_text(&self.project.settings.dir.join(path), path) {
+            Ok(text) => text,
+            Err(problem) => {
+                return self.diagnostics.push(Diagnostic::error("Failed to read variables file", problem));
+            }
+        };
+        let file = self.sources.add(path.display().to_string(), &*text);
+        let is_json =
+            path.extension().is_some_and(|ending| ending == "json") || text.trim_start().starts_with('{');
+        let (body, errors) = if is_json { parse_json_values(file, &text) } else { parse_file(file, &text) };
+        self.diagnostics.extend(errors);
+        self.diagnostics.extend(body.blocks.iter().map(|block| {
+            Diagnostic::error("Unexpected block", "This file can only assign values, as in NAME = VALUE.")
+                .at(block.kind.span)
+        }));
+        for attribute in &body.attributes {
+            let (name, place) = (&attribute.name.text, path.display());
+            match (self.declared(name), evaluate_constant(&attribute.value)) {
+                (Some(_), Ok(value)) => self.add(name, Given::Value(value)),
+                (Some(variable), Err(errors)) => self.diagnostics.extend(discreet(variable, errors, &place.to_string())),
+                // No source line: the value may be a secret.
+                (None, _) => self.diagnostics.push(Diagnostic::warning(
+                    "Value for undeclared variable",
+                    format!("{place} sets {name:?}, which the root module does not declare. Declare it, or remove the line."),
+                )),
+            }
+        }
+    }
+
+    fn finish(
+        mut self,
+        ask: &mut dyn FnMut(&Variable) -> Option<String>,
+    ) -> (BTreeMap<Str, Value>, Diagnostics) {
+        let mut values = BTreeMap::new();
+        for variable in &self.project.config.root().variables {
+            let may_ask = variable.default.is_none() && !self.diagnostics.iter().any(Diagnostic::is_error);
+            let given = self
+                .given
+                .remove(&variable.name)
+                .or_else(|| may_ask.then(|| ask(variable)).flatten().map(Given::Text));
+            let is_literal =
+                variable.constraint.as_ref().is_none_or(|constraint| constraint.ty().is_primitive());
+            let value = match given {
+                None => continue,
+                Some(Given::Value(value)) => Ok(value),
+                Some(Given::Text(text)) if is_literal => Ok(Value::string(text)),
+                Some(Given::Text(text)) => {
+                    let file = self.sources.add(format!("<value for var.{}>", variable.name), &*text);
+                    parse_expression(file, &text).and_then(|expr| evaluate_constant(&expr))
+                }
+            };
+            match value {
+                Ok(value) => drop(values.insert(variable.name.clone(), value)),
+                Err(errors) => {
+                    self.diagnostics.extend(discreet(variable, errors, "the command line or environment"))
+                }
+            }
+        }
+        (values, self.diagnostics)
+    }
+}
+
+/// For a secret, an error must not show the text at fault.
+fn discreet(variable: &Variable, errors: Diagnostics, origin: &str) -> Diagnostics {
+    if !variable.sensitive && !variable.ephemeral {
+        return errors;
+    }
+    let detail = format!(
+        "The value from {origin} is not a constant expression. It is secret, so it is not shown. Check its quotes."
+    );
+    Diagnostic::error("Invalid value for input variable", detail).at(variable.span).into()
+}

@@ -1,0 +1,270 @@
+//! A plan, for people.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+
+use trueform_address::{Mode, ResourceName};
+use trueform_plan::{Action, Change, Goal, Hold, Plan, Secrets, Totals, Why};
+
+use crate::diff::{Differ, Sign};
+use crate::{Style, Tone, holes};
+
+pub fn plan(plan: &Plan, style: Style) -> String {
+    let variables = Secrets::default();
+    plan.variables.values().for_each(|value| variables.learn(value));
+    let text = Text { plan, style, variables };
+    let mut changes: Vec<&Change> = plan.actionable().collect();
+    changes.sort_by(|a, b| a.address.cmp(&b.address));
+    let mut out = text.drift();
+    if !changes.is_empty() {
+        out += &legend(&changes, style);
+        out.push_str("\ntrueform will perform the following actions:\n");
+        changes.iter().for_each(|change| out += &text.change(change, &comment(change, style)));
+        let _ = writeln!(out, "\n{} {}.", style.paint(Tone::Bold, "Plan:"), counts(plan.totals(), PLANNED));
+    }
+    out += &text.outputs();
+    out += &text.held();
+    out += &holes(&plan.observation, style);
+    out + &conclusion(plan, changes.is_empty(), style)
+}
+
+const PLANNED: [&str; 5] = ["to import", "to add", "to change", "to destroy", "to forget"];
+const APPLIED: [&str; 5] = ["imported", "added", "changed", "destroyed", "forgotten"];
+
+fn counts(totals: Totals, words: [&str; 5]) -> String {
+    let numbers = [totals.import, totals.add, totals.change, totals.destroy, totals.forget];
+    let always = [false, true, true, true, false];
+    let shown = (0..5).filter(|at| always[*at] || numbers[*at] > 0);
+    shown.map(|at| format!("{} {}", numbers[at], words[at])).collect::<Vec<_>>().join(", ")
+}
+
+/// An incomplete run never says "complete!", which wrappers take for success.
+pub fn apply_summary(goal: Goal, totals: Totals, is_complete: bool, style: Style) -> String {
+    let (verb, counts) = match goal {
+        Goal::Destroy => ("Destroy", format!("{} destroyed", totals.destroy)),
+        _ => ("Apply", counts(totals, APPLIED)),
+    };
+    let (tone, outcome) =
+        if is_complete { (Tone::Green, "complete!") } else { (Tone::Yellow, "unfinished.") };
+    format!("\n{}\n", style.paint(tone, &format!("{verb} {outcome} Resources: {counts}.")))
+}
+
+pub(crate) fn block_header(resource: &ResourceName) -> String {
+    let kind = if resource.mode == Mode::Managed { "resource" } else { "data" };
+    format!("{kind} {:?} {:?}", resource.type_name, resource.name)
+}
+
+struct Text<'p> {
+    plan: &'p Plan,
+    style: Style,
+    variables: Secrets,
+}
+
+impl Text<'_> {
+    fn change(&self, change: &Change, comment: &str) -> String {
+        let resource = &change.address.instance.resource;
+        // A provider may echo a secret that it was given into an attribute that bears no mark.
+        let has_secrets = !(change.before.deep_marks() | change.after.deep_marks()).is_empty();
+        let secrets = if has_secrets { self.variables.clone() } else { Secrets::default() };
+        [&change.before, &change.after].into_iter().for_each(|value| secrets.learn(value));
+        let differ = Differ {
+            style: self.style,
+            secrets: &secrets,
+            replace_paths: &change.replace_paths,
+            show_unchanged: change.import_id.is_some(),
+        };
+        let after = if change.action == Action::Forget { &change.before } else { &change.after };
+        let schema = self.plan.schemas.get(&change.provider.source, resource);
+        let body = schema
+            .map_or_else(|| "{}".to_owned(), |schema| differ.resource(&schema.block, &change.before, after));
+        format!("\n{comment}{} {} {body}\n", symbol(change.action, self.style), block_header(resource))
+    }
+
+    /// Deletions always matter. Other drift shows in the changes that repair it, so it is listed only on request.
+    fn drift(&self) -> String {
+        let is_asked = self.plan.goal == Goal::RefreshOnly;
+        let shown: Vec<_> =
+            self.plan.drift.iter().filter(|drift| is_asked || drift.action == Action::Delete).collect();
+        if shown.is_empty() {
+            return String::new();
+        }
+        let mut out =
+            format!("\n{}\n", self.style.paint(Tone::Cyan, "Note: Objects have changed outside of trueform"));
+        for drift in shown {
+            let what = if drift.action == Action::Delete { "has been deleted" } else { "has changed" };
+            let comment = format!("  # {} {what}\n", drift.address);
+            out += &if is_asked { self.change(drift, &comment) } else { format!("\n{comment}") };
+        }
+        out
+    }
+
+    fn outputs(&self) -> String {
+        let changed: Vec<_> =
+            self.plan.outputs.iter().filter(|it| it.action != Action::Noop && it.hold.is_none()).collect();
+        let width = changed.iter().map(|output| output.name.chars().count()).max().unwrap_or_default();
+        let differ = Differ {
+            style: self.style,
+            secrets: &Secrets::default(),
+            replace_paths: &[],
+            show_unchanged: false,
+        };
+        let lines: String = changed
+            .iter()
+            .map(|it| differ.output(&format!("{:width$}", it.name), &it.before, &it.after))
+            .collect();
+        if lines.is_empty() { lines } else { format!("\nChanges to Outputs:\n{lines}") }
+    }
+
+    fn held(&self) -> String {
+        let changes = self
+            .plan
+            .changes
+            .iter()
+            .filter_map(|it| Some((it.address.to_string(), verb(it.action), it.hold.as_ref()?)));
+        let blocks = self.plan.deferrals.iter().map(|it| (it.address.to_string(), "planned", &it.hold));
+        let outputs = self
+            .plan
+            .outputs
+            .iter()
+            .filter_map(|it| Some((format!("output.{}", it.name), "updated", it.hold.as_ref()?)));
+        let all: BTreeSet<_> =
+            (changes.chain(blocks).chain(outputs).filter(|(.., hold)| **hold != Hold::Hole))
+                .map(|(address, verb, hold)| {
+                    (hold.is_for_hole(), format!("  # {address} is not {verb} yet: {hold}\n"))
+                })
+                .collect();
+        let section = |for_hole: bool, heading: &str| {
+            let lines: String =
+                all.iter().filter(|(it, _)| *it == for_hole).map(|(_, line)| &**line).collect();
+            if lines.is_empty() {
+                lines
+            } else {
+                format!("\n{}\n\n{lines}", self.style.paint(Tone::Yellow, heading))
+            }
+        };
+        section(false, "Deferred until the rest is applied:") + &section(true, "Held:")
+    }
+}
+
+fn conclusion(plan: &Plan, changes_no_object: bool, style: Style) -> String {
+    let is_whole = !plan.has_holes() && !plan.has_deferrals();
+    let unchanged = |rest: &str| format!("\n{} {rest}\n", style.paint(Tone::Green, "No changes."));
+    match plan.goal {
+        _ if !is_whole && !plan.has_changes() => {
+            "\nThe plan is incomplete, and has nothing that can be applied now.\n".to_owned()
+        }
+        _ if !is_whole => "\nThe plan is incomplete. Applying it makes only the changes shown.\n".to_owned(),
+        _ if !changes_no_object => String::new(),
+        _ if plan.has_changes() => {
+            "\nApplying this plan updates the state, and changes no real infrastructure.\n".to_owned()
+        }
+        Goal::Match => unchanged("Your infrastructure matches the configuration."),
+        Goal::Destroy => unchanged("No objects need to be destroyed."),
+        Goal::RefreshOnly => unchanged("Your infrastructure still matches the configuration."),
+    }
+}
+
+fn symbol(action: Action, style: Style) -> String {
+    let (plus, minus) = (style.paint(Tone::Green, "+"), style.paint(Tone::Red, "-"));
+    match action {
+        Action::Noop => Sign::Same.symbol(style),
+        Action::Create => Sign::Add.symbol(style),
+        Action::Update => Sign::Change.symbol(style),
+        Action::Delete => Sign::Remove.symbol(style),
+        Action::Read => format!(" {}", style.paint(Tone::Cyan, "<=")),
+        Action::DeleteThenCreate => format!("{minus}/{plus}"),
+        Action::CreateThenDelete => format!("{plus}/{minus}"),
+        Action::Forget => format!("  {}", style.paint(Tone::Red, ".")),
+    }
+}
+
+fn legend(changes: &[&Change], style: Style) -> String {
+    let meanings = [
+        (Action::Create, "create"),
+        (Action::Update, "update in-place"),
+        (Action::Delete, "destroy"),
+        (Action::DeleteThenCreate, "destroy and then create replacement"),
+        (Action::CreateThenDelete, "create replacement and then destroy"),
+        (Action::Read, "read (data resources)"),
+        (Action::Forget, "forget"),
+    ];
+    let used = meanings.iter().filter(|(action, _)| changes.iter().any(|change| change.action == *action));
+    let lines: String =
+        used.map(|(action, meaning)| format!("{} {meaning}\n", symbol(*action, style))).collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\nResource actions are indicated with the following symbols:\n{lines}")
+    }
+}
+
+fn verb(action: Action) -> &'static str {
+    match action {
+        Action::Noop => "planned",
+        Action::Create => "created",
+        Action::Read => "read",
+        Action::Update => "updated",
+        Action::DeleteThenCreate | Action::CreateThenDelete => "replaced",
+        Action::Delete => "destroyed",
+        Action::Forget => "forgotten",
+    }
+}
+
+/// The `#` lines above a change.
+fn comment(change: &Change, style: Style) -> String {
+    let (address, instance) = (change.address.to_string(), &change.address.instance);
+    let (replaced, destroyed) = (style.paint(Tone::Red, "replaced"), style.paint(Tone::Red, "destroyed"));
+    let name = style.paint(Tone::Bold, &address);
+    let mut lines = vec![match (change.action, change.why, &change.previous) {
+        (Action::Noop, _, Some(previous)) => return format!("  # {previous} has moved to {name}\n"),
+        (Action::Noop, ..) => format!("{name} will be imported"),
+        (Action::Create, ..) => format!("{name} will be created"),
+        (Action::Read, ..) => format!("{name} will be read during apply"),
+        (Action::Update, ..) => format!("{name} will be updated in-place"),
+        (Action::Delete, ..) => format!("{name} will be {destroyed}"),
+        (Action::Forget, ..) => format!("{name} will be removed from the state but will not be destroyed"),
+        (_, Some(Why::ReplaceBecauseTainted), _) => format!("{name} is tainted, so it must be {replaced}"),
+        (_, Some(Why::ReplaceByRequest), _) => format!("{name} will be {replaced}, as requested"),
+        (_, Some(Why::ReplaceByTriggers), _) => {
+            format!("{name} will be {replaced} due to changes in replace_triggered_by")
+        }
+        _ => format!("{name} must be {replaced}"),
+    }];
+    let cause = change.why.and_then(|why| {
+        Some(match why {
+            Why::DeleteBecauseNoResourceConfig | Why::DeleteBecauseNoMoveTarget => {
+                format!("because {} is not in configuration", instance.resource)
+            }
+            Why::DeleteBecauseNoModule => format!("because {} is not in configuration", instance.module),
+            Why::DeleteBecauseWrongRepetition => {
+                "because its key does not fit the block's count or for_each".to_owned()
+            }
+            Why::DeleteBecauseCountIndex => {
+                format!("because index {} is out of range for count", instance.key)
+            }
+            Why::DeleteBecauseEachKey => format!("because key {} is not in for_each map", instance.key),
+            Why::DeleteBecauseEnabledFalse => "because enabled is false".to_owned(),
+            Why::ReadBecauseConfigUnknown => "config refers to values not yet known".to_owned(),
+            Why::ReadBecauseDependencyPending => {
+                "depends on a resource or a module with changes pending".to_owned()
+            }
+            Why::ReadBecauseCheckNested => "config will be reloaded to verify a check block".to_owned(),
+            _ => return None,
+        })
+    });
+    let remarks = [
+        cause,
+        change
+            .address
+            .deposed
+            .as_ref()
+            .map(|_| "left over from a partially-failed replacement of this instance".to_owned()),
+        change.previous.as_ref().map(|previous| format!("moved from {previous}")),
+        change.import_id.as_ref().map(|id| format!("imported from {id:?}")),
+        change
+            .keeps_deposed
+            .then(|| "the old object stays until deferred objects no longer need it".to_owned()),
+    ];
+    lines.extend(remarks.into_iter().flatten().map(|remark| format!("({remark})")));
+    lines.iter().map(|line| format!("  # {line}\n")).collect()
+}

@@ -1,0 +1,42 @@
+//! One line for each thing that starts, lasts or ends.
+
+use std::time::Duration;
+
+use trueform_plan::{Activity, Progress, Stage};
+
+use crate::style::inert;
+use crate::{Style, Tone};
+
+pub fn progress(progress: &Progress, style: Style) -> String {
+    let (doing, noun) = match progress.activity {
+        Activity::Refresh => ("Refreshing state", "Refresh"),
+        Activity::Read => ("Reading", "Read"),
+        Activity::Import => ("Preparing import", "Import"),
+        Activity::Create => ("Creating", "Creation"),
+        Activity::Update => ("Modifying", "Modifications"),
+        Activity::Delete => ("Destroying", "Destruction"),
+        Activity::Provision => ("Provisioning with 'local-exec'", "Provisioning"),
+        Activity::AwaitReadiness => ("Waiting for readiness", "Wait"),
+    };
+    let (address, id) = (
+        progress.address,
+        progress.id.map(|id| format!(" [id={}]", inert(id).replace('\n', " "))).unwrap_or_default(),
+    );
+    let line = match progress.stage {
+        Stage::Output(line) => return format!("{address} (local-exec): {}\n", inert(line)),
+        Stage::Started => format!("{address}: {doing}...{id}"),
+        Stage::Still(elapsed) => {
+            format!("{address}: Still {}... [{} elapsed]", doing.to_lowercase(), duration(elapsed))
+        }
+        Stage::Finished(elapsed) => format!("{address}: {noun} complete after {}{id}", duration(elapsed)),
+    };
+    style.paint(Tone::Bold, &line).into_owned() + "\n"
+}
+
+fn duration(elapsed: Duration) -> String {
+    match (elapsed.as_secs() / 3600, elapsed.as_secs() / 60 % 60, elapsed.as_secs() % 60) {
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
+        (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
+    }
+}

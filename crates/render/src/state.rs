@@ -1,0 +1,48 @@
+//! A state, written as the blocks that would declare it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+
+use trueform_address::ObjectAddress;
+use trueform_plan::{Schemas, Secrets};
+use trueform_state::State;
+use trueform_value::Value;
+
+use crate::Style;
+use crate::diff::Differ;
+use crate::plan::block_header;
+
+/// `values` has the attributes of each object to show.
+pub fn state(
+    state: &State,
+    values: &BTreeMap<ObjectAddress, Value>,
+    schemas: &Schemas,
+    style: Style,
+) -> String {
+    if state.objects.is_empty() && state.outputs.is_empty() {
+        return "The state file is empty. No resources are represented.\n".to_owned();
+    }
+    let mut out = String::new();
+    for (address, value) in values {
+        let Some(record) = state.objects.get(address) else { continue };
+        let Some(schema) = schemas.get(&record.provider.source, &address.instance.resource) else { continue };
+        let secrets = Secrets::default();
+        secrets.learn(value);
+        let body = Differ { style, secrets: &secrets, replace_paths: &[], show_unchanged: true }.resource(
+            &schema.block,
+            value,
+            value,
+        );
+        let tainted = if record.tainted { " (tainted)" } else { "" };
+        let _ = writeln!(
+            out,
+            "# {address}:{tainted}\n{} {}\n",
+            block_header(&address.instance.resource),
+            body.replace("\n    ", "\n")
+        );
+    }
+    if !state.outputs.is_empty() {
+        let _ = write!(out, "\nOutputs:\n\n{}", crate::outputs(&state.outputs));
+    }
+    out
+}

@@ -1,0 +1,216 @@
+//! Reading tfstate. Whatever cannot be understood is refused: a guess would forget objects.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use trueform_address::{InstanceAddress, InstanceKey, Mode, ObjectAddress, ProviderAddress, ResourceName};
+use trueform_value::{Path, Str, Type, json};
+
+use crate::{Output, Record, State, StoredPath};
+
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error("it is not valid state: {0}")]
+    Syntax(#[from] serde_json::Error),
+    #[error("it is encrypted, which trueform does not support yet")]
+    Encrypted,
+    #[error("it has no \"version\", so it is not a state file")]
+    Unversioned,
+    #[error("it has format version {0}, and trueform reads only version 4")]
+    Version(u64),
+    #[error("{place} is damaged: {problem}")]
+    Entry { place: String, problem: String },
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: Option<u64>,
+    encrypted_data: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct File<'a> {
+    version: u64,
+    #[serde(default)]
+    serial: u64,
+    #[serde(default)]
+    lineage: String,
+    #[serde(borrow)]
+    outputs: Option<BTreeMap<Str, StoredOutput<'a>>>,
+    #[serde(borrow)]
+    resources: Option<Vec<StoredResource<'a>>>,
+    #[serde(borrow)]
+    trueform: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct StoredOutput<'a> {
+    #[serde(borrow)]
+    value: &'a RawValue,
+    #[serde(rename = "type")]
+    ty: Type,
+    #[serde(default)]
+    sensitive: bool,
+}
+
+#[derive(Deserialize)]
+struct StoredResource<'a> {
+    #[serde(default)]
+    module: String,
+    mode: String,
+    #[serde(rename = "type")]
+    type_name: Str,
+    name: Str,
+    #[serde(default)]
+    provider: String,
+    #[serde(borrow)]
+    instances: Option<Vec<StoredInstance<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct StoredInstance<'a> {
+    index_key: Option<StoredKey>,
+    status: Option<String>,
+    deposed: Option<Str>,
+    provider: Option<String>,
+    #[serde(default)]
+    schema_version: u64,
+    #[serde(borrow)]
+    attributes: Option<&'a RawValue>,
+    sensitive_attributes: Option<Vec<StoredPath>>,
+    #[serde(borrow)]
+    private: Option<Cow<'a, str>>,
+    #[serde(borrow)]
+    dependencies: Option<&'a RawValue>,
+    #[serde(default)]
+    create_before_destroy: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredKey {
+    Index(usize),
+    Name(Str),
+}
+
+/// Many records have the same provider and dependencies, so each distinct text is parsed once.
+#[derive(Default)]
+struct Shared<'a> {
+    providers: HashMap<String, Arc<ProviderAddress>>,
+    dependencies: HashMap<&'a str, Arc<[Str]>>,
+}
+
+pub fn decode(text: &str) -> Result<State, FormatError> {
+    let file: File = serde_json::from_str(text).map_err(|error| explain(text, error))?;
+    if file.version != 4 {
+        return Err(FormatError::Version(file.version));
+    }
+    let extension = file.trueform.map(|raw| raw.get().into());
+    let mut state = State { lineage: file.lineage, serial: file.serial, extension, ..State::default() };
+    for (name, output) in file.outputs.unwrap_or_default() {
+        let value = json::decode(output.value.get(), &output.ty).map_err(|error| FormatError::Entry {
+            place: format!("output {name:?}"),
+            problem: error.to_string(),
+        })?;
+        state.outputs.insert(name, Output { value, sensitive: output.sensitive });
+    }
+    let mut shared = Shared::default();
+    for mut resource in file.resources.unwrap_or_default() {
+        add_resource(&mut state, &mut resource, &mut shared).map_err(|problem| FormatError::Entry {
+            place: format!("the entry of {}.{}", resource.type_name, resource.name),
+            problem,
+        })?;
+    }
+    Ok(state)
+}
+
+/// Prefers what the header says of a file to where its body stopped making sense.
+fn explain(text: &str, error: serde_json::Error) -> FormatError {
+    match serde_json::from_str(text) {
+        Ok(Header { encrypted_data: Some(_), .. }) => FormatError::Encrypted,
+        Ok(Header { version: None, .. }) => FormatError::Unversioned,
+        Ok(Header { version: Some(version), .. }) if version != 4 => FormatError::Version(version),
+        _ => FormatError::Syntax(error),
+    }
+}
+
+fn add_resource<'a>(
+    state: &mut State,
+    stored: &mut StoredResource<'a>,
+    shared: &mut Shared<'a>,
+) -> Result<(), String> {
+    let mode = match stored.mode.as_str() {
+        "managed" => Mode::Managed,
+        "data" => Mode::Data,
+        // These name no object, and hold nothing.
+        "ephemeral" => return Ok(()),
+        other => return Err(format!("{other:?} is not a resource mode")),
+    };
+    let module: trueform_address::ModuleAddress = stored.module.parse()?;
+    let resource = ResourceName { mode, type_name: stored.type_name.clone(), name: stored.name.clone() };
+    for mut instance in stored.instances.take().unwrap_or_default() {
+        let key = match instance.index_key.take() {
+            None => InstanceKey::None,
+            Some(StoredKey::Index(index)) => InstanceKey::Index(index),
+            Some(StoredKey::Name(name)) => InstanceKey::Name(name),
+        };
+        let address = ObjectAddress {
+            instance: InstanceAddress { module: module.clone(), resource: resource.clone(), key },
+            deposed: instance.deposed.take().filter(|key| !key.is_empty()),
+        };
+        if state.objects.contains_key(&address) {
+            return Err(format!("{address} is listed twice"));
+        }
+        state.objects.insert(address, shared.record(instance, &stored.provider)?);
+    }
+    Ok(())
+}
+
+impl<'a> Shared<'a> {
+    fn record(&mut self, stored: StoredInstance<'a>, provider: &str) -> Result<Record, String> {
+        let attributes = stored.attributes.ok_or(
+            "an instance has no \"attributes\". If it has \"attributes_flat\", run `tofu apply -refresh-only` \
+             once to convert it",
+        )?;
+        let private = BASE64_STANDARD.decode(stored.private.unwrap_or_default().as_bytes());
+        Ok(Record {
+            provider: self.provider(stored.provider.as_deref().unwrap_or(provider))?,
+            schema_version: stored.schema_version,
+            attributes: attributes.get().into(),
+            sensitive_paths: stored.sensitive_attributes.into_iter().flatten().map(Path::from).collect(),
+            private: private.map_err(|_| "\"private\" is not base64")?,
+            dependencies: self.dependencies(stored.dependencies.map_or("[]", RawValue::get))?,
+            tainted: match stored.status.as_deref() {
+                None | Some("") => false,
+                Some("tainted") => true,
+                Some(other) => return Err(format!("{other:?} is not a status")),
+            },
+            create_before_destroy: stored.create_before_destroy,
+        })
+    }
+
+    fn provider(&mut self, text: &str) -> Result<Arc<ProviderAddress>, String> {
+        if let Some(known) = self.providers.get(text) {
+            return Ok(known.clone());
+        }
+        let parsed: Arc<ProviderAddress> = Arc::new(text.parse()?);
+        self.providers.insert(text.to_owned(), parsed.clone());
+        Ok(parsed)
+    }
+
+    fn dependencies(&mut self, text: &'a str) -> Result<Arc<[Str]>, String> {
+        if let Some(known) = self.dependencies.get(text) {
+            return Ok(known.clone());
+        }
+        let mut names: Vec<Str> =
+            serde_json::from_str(text).map_err(|_| "\"dependencies\" is not a list of addresses")?;
+        names.sort();
+        Ok(self.dependencies.entry(text).or_insert(names.into()).clone())
+    }
+}

@@ -1,0 +1,34 @@
+use crate::{decode, encode};
+
+const FIXTURE: &str = include_str!("../fixtures/version-4.json");
+
+#[test]
+fn every_field_is_read_and_survives_a_rewrite() {
+    let state = decode(FIXTURE).unwrap();
+    let (address, record) = state.objects.first_key_value().unwrap();
+    assert_eq!(address.to_string(), r#"module.net["eu"].cloud_host.web[10]"#);
+    assert_eq!(record.provider.alias.as_deref(), Some("west"));
+    assert_eq!(record.sensitive_paths[0].to_string(), r#"tags["key"]"#);
+    assert_eq!(record.private, b"hi");
+    assert!(record.tainted && record.create_before_destroy);
+    assert_eq!(state.objects.len(), 2);
+    let written = encode(&state).unwrap();
+    assert!(written.contains("12345678901234567890.5") && written.contains("\"trueform\":"));
+    assert_eq!(decode(&written).unwrap(), state);
+}
+
+#[test]
+fn what_cannot_be_understood_is_refused_with_its_cause() {
+    for (text, cause) in [
+        ("{}".to_owned(), "no \"version\""),
+        (r#"{"version": 3, "modules": []}"#.to_owned(), "version 3"),
+        (r#"{"encrypted_data": "x", "serial": 1}"#.to_owned(), "encrypted"),
+        (FIXTURE[..400].to_owned(), "line"),
+        (FIXTURE.replace(r#""deposed": "00c0ffee","#, ""), "listed twice"),
+        (FIXTURE.replace("\"attributes\"", "\"attributes_flat\""), "attributes_flat"),
+        (FIXTURE.replace("managed", "other"), "not a resource mode"),
+    ] {
+        let error = decode(&text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -1,0 +1,102 @@
+//! Writing tfstate, one object to a line.
+
+use std::fmt::Write as _;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use trueform_address::{InstanceKey, ObjectAddress};
+use trueform_value::json::{self, write_string};
+
+use crate::{FormatError, Record, State, StoredPath, TERRAFORM_VERSION};
+
+/// Fails only on an output that holds an unknown or an infinity.
+pub fn encode(state: &State) -> Result<String, FormatError> {
+    let mut out =
+        format!(r#"{{"version":4,"terraform_version":"{TERRAFORM_VERSION}","serial":{}"#, state.serial);
+    string_field(&mut out, "lineage", &state.lineage);
+    out.push_str(",\n\"outputs\":{");
+    for (position, (name, output)) in state.outputs.iter().enumerate() {
+        let value = json::encode_plain(&output.value).map_err(|error| FormatError::Entry {
+            place: format!("output {name:?}"),
+            problem: error.to_string(),
+        })?;
+        out.push_str(if position == 0 { "\n" } else { ",\n" });
+        write_string(&mut out, name);
+        let sensitive = if output.sensitive { r#","sensitive":true"# } else { "" };
+        let _ = write!(
+            out,
+            r#":{{"value":{value},"type":{}{sensitive}}}"#,
+            json::type_to_json(&output.value.ty())
+        );
+    }
+    out.push_str("},\n\"resources\":[");
+    let objects: Vec<_> = state.objects.iter().collect();
+    let resources = objects.chunk_by(|(a, _), (b, _)| {
+        a.instance.resource == b.instance.resource && a.instance.module == b.instance.module
+    });
+    for (position, resource) in resources.enumerate() {
+        out.push_str(if position == 0 { "\n" } else { ",\n" });
+        write_resource(&mut out, resource)?;
+    }
+    out.push_str("],\n\"check_results\":null");
+    if let Some(extension) = &state.extension {
+        let _ = write!(out, ",\n\"trueform\":{extension}");
+    }
+    out.push_str("}\n");
+    Ok(out)
+}
+
+fn write_resource(out: &mut String, objects: &[(&ObjectAddress, &Record)]) -> Result<(), FormatError> {
+    let (ObjectAddress { instance: first, .. }, record) = objects[0];
+    out.push('{');
+    if !first.module.is_root() {
+        out.push_str(r#""module":"#);
+        write_string(out, &first.module.to_string());
+        out.push(',');
+    }
+    let _ = write!(out, r#""mode":"{}""#, first.resource.mode.as_str());
+    string_field(out, "type", &first.resource.type_name);
+    string_field(out, "name", &first.resource.name);
+    string_field(out, "provider", &record.provider.to_string());
+    out.push_str(r#","instances":["#);
+    for (position, (address, record)) in objects.iter().enumerate() {
+        out.push_str(if position == 0 { "\n  " } else { ",\n  " });
+        write_object(out, address, record)?;
+    }
+    out.push_str("]}");
+    Ok(())
+}
+
+fn write_object(out: &mut String, address: &ObjectAddress, record: &Record) -> Result<(), FormatError> {
+    let _ = write!(out, r#"{{"schema_version":{}"#, record.schema_version);
+    match &address.instance.key {
+        InstanceKey::None => {}
+        InstanceKey::Index(index) => drop(write!(out, r#","index_key":{index}"#)),
+        InstanceKey::Name(name) => string_field(out, "index_key", name),
+    }
+    if record.tainted {
+        string_field(out, "status", "tainted");
+    }
+    if let Some(key) = &address.deposed {
+        string_field(out, "deposed", key);
+    }
+    let sensitive =
+        serde_json::to_string(&record.sensitive_paths.iter().map(StoredPath::from).collect::<Vec<_>>())?;
+    let _ = write!(out, r#","attributes":{},"sensitive_attributes":{sensitive}"#, record.attributes);
+    if !record.private.is_empty() {
+        string_field(out, "private", &BASE64_STANDARD.encode(&record.private));
+    }
+    if !record.dependencies.is_empty() {
+        let _ = write!(out, r#","dependencies":{}"#, serde_json::to_string(&record.dependencies)?);
+    }
+    if record.create_before_destroy {
+        out.push_str(r#","create_before_destroy":true"#);
+    }
+    out.push('}');
+    Ok(())
+}
+
+fn string_field(out: &mut String, name: &str, text: &str) {
+    let _ = write!(out, r#","{name}":"#);
+    write_string(out, text);
+}
