@@ -1,1 +1,37 @@
-fn main() {}
+//! Development tasks, run as `cargo xtask TASK`.
+
+mod interrupt;
+mod servers;
+mod test;
+mod tools;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::tools::Tools;
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  test [ARG...]  Install the test tools, start the servers and run the tests.
+                 The arguments go to `cargo test`; without --package, the whole workspace is tested.
+  install        Only install the test tools, and print where they are. `test` then needs no network.
+
+TRUEFORM_TEST_ONLY=TEXT[,TEXT...] keeps the conformance files whose path contains one of the texts.";
+
+fn main() -> Result<ExitCode> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    match args.split_first() {
+        Some((task, args)) if task == "test" => test::run(&Tools::install()?, args),
+        Some((task, [])) if task == "install" => {
+            println!("{}", Tools::install()?.prefix().display());
+            Ok(ExitCode::SUCCESS)
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}

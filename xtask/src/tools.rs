@@ -1,0 +1,125 @@
+//! The programs that the tests run, kept in the user's cache.
+//!
+//! Each list of packages has its own directory, so checkouts with different lists do not disturb each other.
+//! The tools record their own path and cannot be moved into place: a marker, written last, says that a
+//! directory is whole.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+
+const CHANNEL: &str = "conda-forge";
+const CONDA_PACKAGES: &str = include_str!("../tools/conda.txt");
+const PYTHON_PACKAGES: &str = include_str!("../tools/python.txt");
+const INSTALLER_PACKAGES: &str = include_str!("../tools/installer.txt");
+const INSTALLER: &str = include_str!("../tools/conda_install.py");
+
+pub struct Tools {
+    dir: PathBuf,
+}
+
+impl Tools {
+    /// Installs the tools, unless they are there already.
+    pub fn install() -> Result<Self> {
+        let cache = cache_dir()?.join("trueform-test-tools");
+        fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+        let list = Vec::from_iter(packages(CONDA_PACKAGES).chain(packages(PYTHON_PACKAGES))).join("\n");
+        let tools = Self { dir: cache.join(format!("{:.12x}", Sha256::digest(&list))) };
+
+        let lock = File::create(tools.dir.with_extension("lock"))?;
+        lock.lock()?;
+        let marker = tools.dir.join("installed");
+        if !marker.exists() {
+            eprintln!("Installing the test tools in {}", tools.dir.display());
+            tools.install_afresh()?;
+            fs::write(marker, list)?;
+        }
+        Ok(tools)
+    }
+
+    /// Holds `bin`, and `plugins`, which is a filesystem mirror.
+    pub fn prefix(&self) -> PathBuf {
+        self.dir.join("conda")
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.prefix().join("bin").join(name)
+    }
+
+    pub fn python_program(&self, name: &str) -> PathBuf {
+        self.dir.join("python/bin").join(name)
+    }
+
+    fn install_afresh(&self) -> Result<()> {
+        match fs::remove_dir_all(&self.dir) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed.context("cannot remove what an interrupted installation left")?,
+        }
+        fs::create_dir(&self.dir)?;
+        run(self
+            .conda_installer()?
+            .args(["--channel", CHANNEL, "--prefix"])
+            .arg(self.prefix())
+            .args(packages(CONDA_PACKAGES)))?;
+        // OpenTofu looks for the same providers under its own registry's name.
+        let plugins = self.prefix().join("plugins");
+        link_tree(&plugins.join("registry.terraform.io"), &plugins.join("registry.opentofu.org"))
+            .context("cannot mirror the providers for OpenTofu")?;
+        create_venv(&self.dir.join("python"), PYTHON_PACKAGES)
+    }
+
+    fn conda_installer(&self) -> Result<Command> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        if env::split_paths(&path).any(|dir| dir.join("micromamba").is_file()) {
+            let mut command = Command::new("micromamba");
+            command.args(["create", "--yes", "--quiet", "--override-channels"]);
+            return Ok(command);
+        }
+        let venv = self.dir.join("installer");
+        create_venv(&venv, INSTALLER_PACKAGES)?;
+        let script = venv.join("conda_install.py");
+        fs::write(&script, INSTALLER)?;
+        let mut command = Command::new(venv.join("bin/python"));
+        command.arg(script);
+        Ok(command)
+    }
+}
+
+fn cache_dir() -> Result<PathBuf> {
+    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("set HOME or XDG_CACHE_HOME")
+}
+
+fn packages(list: &str) -> impl Iterator<Item = &str> {
+    list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+fn create_venv(dir: &Path, list: &str) -> Result<()> {
+    run(Command::new("python3").args(["-m", "venv"]).arg(dir))?;
+    run(Command::new(dir.join("bin/python")).args(["-m", "pip", "install", "--quiet"]).args(packages(list)))
+}
+
+/// Hard links, because the peers do not follow a link to a directory in a mirror.
+fn link_tree(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        return if to.exists() { Ok(()) } else { fs::hard_link(from, to) };
+    }
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let name = entry?.file_name();
+        link_tree(&from.join(&name), &to.join(&name))?;
+    }
+    Ok(())
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
+    let status = status.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(())
+}
