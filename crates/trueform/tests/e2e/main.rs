@@ -1,0 +1,16 @@
+//! The `trueform` program against real peers, providers and servers. Run with `cargo xtask test`.
+
+// In this crate every function is part of a test.
+#![allow(clippy::unwrap_used)]
+
+mod aws;
+mod conformance;
+mod handover;
+mod helm;
+mod holes;
+mod installation;
+mod interruption;
+mod locking;
+mod output;
+mod saved_plans;
+mod support;
