@@ -3,7 +3,7 @@
 use std::fmt;
 
 use trueform_address::ProviderSource;
-use trueform_syntax::ast::{Attribute, Block, Body, Expr, ExprKind, TraversalStep};
+use trueform_syntax::ast::{Access, Attribute, Block, Body, Expr, ExprKind, TraversalStep};
 use trueform_syntax::{Diagnostic, Diagnostics, Span, is_identifier};
 use trueform_value::Str;
 
@@ -36,7 +36,14 @@ pub struct Requirement {
 
 impl ProviderRef {
     pub(crate) fn decode(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let is_null = |expr: &Expr| matches!(&expr.kind, ExprKind::Literal(value) if value.is_null());
         let parts: Vec<&str> = match &expr.kind {
+            // One provider's name is also a keyword.
+            _ if is_null(&expr) => vec!["null"],
+            ExprKind::Access(base, steps) if is_null(base) => match &steps[..] {
+                [Access::Step(TraversalStep::Attr(alias))] => vec!["null", &alias.text],
+                _ => Vec::new(),
+            },
             ExprKind::Literal(value) => value.as_str().unwrap_or_default().split('.').collect(),
             ExprKind::Traversal(traversal) => {
                 let steps = traversal.steps.iter().map(|step| match step {
