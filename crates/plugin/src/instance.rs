@@ -199,6 +199,7 @@ impl Provider for Instance {
                         value,
                         private: reply.planned_private,
                         legacy_types: reply.legacy_type_system,
+                        stamp: None,
                     },
                     requires_replace: reply.requires_replace.into_iter().map(decode::path).collect(),
                 })
@@ -228,6 +229,7 @@ impl Provider for Instance {
                             value,
                             private: reply.private,
                             legacy_types: reply.legacy_type_system,
+                            stamp: None,
                         });
                     }
                     Err(problem) => answer.problems.push(problem),

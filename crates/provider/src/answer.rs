@@ -19,6 +19,17 @@ pub struct Problem {
     pub path: Option<Path>,
     /// Why a read could not look, from a provider that can tell.
     pub reason: Option<Reason>,
+    pub nature: Nature,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Nature {
+    #[default]
+    Ordinary,
+    /// The call got no usable answer, so a change may or may not have been made.
+    Unanswered,
+    /// It cannot be planned yet: the target does not know its kind, or the provider has deferred it.
+    Premature,
 }
 
 impl<T> Answer<T> {
@@ -45,6 +56,13 @@ impl<T> From<Result<T, Problem>> for Answer<T> {
 
 impl Problem {
     pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { is_error: true, summary: summary.into(), detail: detail.into(), path: None, reason: None }
+        Self {
+            is_error: true,
+            summary: summary.into(),
+            detail: detail.into(),
+            path: None,
+            reason: None,
+            nature: Nature::Ordinary,
+        }
     }
 }

@@ -7,6 +7,7 @@
 
 mod answer;
 mod request;
+mod target;
 
 use std::sync::Arc;
 
@@ -14,8 +15,9 @@ use async_trait::async_trait;
 use trueform_schema::{Function, Schema};
 use trueform_value::Value;
 
-pub use answer::{Answer, Problem};
+pub use answer::{Answer, Nature, Problem};
 pub use request::{ApplyRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject, TypeKind};
+pub use target::{Binding, ListRequest, Listed, Listing, Repetition, Stamp};
 
 /// One installed provider.
 #[async_trait]
@@ -74,6 +76,36 @@ pub trait Provider: Send + Sync {
     /// The arguments already have the parameters' types.
     async fn call(&self, function: &str, _arguments: &[Value]) -> Answer<Value> {
         Problem::error("Function not found", format!("The provider has no function {function:?}.")).into()
+    }
+
+    /// The configured target. `None` if the provider has no outside world. An `Err` makes a hole of every object.
+    async fn binding(&self) -> Result<Option<Binding>, Problem> {
+        Ok(None)
+    }
+
+    /// A second, independent read of an object that `read` reported as gone. An `Err` says why
+    /// that could not be confirmed.
+    async fn witness(&self, _type_name: &str, _last_known: &Value) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    /// The name that identifies an object within its target and type, from a planned or recorded value.
+    /// `None` if the type has no look-up, or the name is not known yet.
+    fn lookup_id(&self, _type_name: &str, _object: &Value) -> Option<String> {
+        None
+    }
+
+    /// The object of that name, fully read, or `None` if the platform itself says that there is none.
+    async fn look_up(&self, type_name: &str, _id: &str) -> Result<Option<Object>, Problem> {
+        Err(Problem::error("No look-up", format!("{type_name} cannot be looked up by name.")))
+    }
+
+    fn repetition(&self, _type_name: &str) -> Repetition {
+        Repetition::Unsafe
+    }
+
+    async fn list(&self, _request: ListRequest<'_>) -> Listing {
+        None
     }
 
     /// Asks calls in progress to end early. They still answer.

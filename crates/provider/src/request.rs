@@ -2,6 +2,8 @@
 
 use trueform_value::{Path, Value};
 
+use crate::Stamp;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
     Resource,
@@ -15,6 +17,8 @@ pub struct Object {
     pub private: Vec<u8>,
     /// The provider's SDK is known to break the rules of consistency, so they are not enforced.
     pub legacy_types: bool,
+    /// The one that a read found on it.
+    pub stamp: Option<Stamp>,
 }
 
 /// An object as the state holds it.
@@ -60,11 +64,13 @@ pub struct ApplyRequest<'a> {
     pub config: &'a Value,
     pub private: &'a [u8],
     pub meta: Option<&'a Value>,
+    /// To be put on the object, if its type can bear one.
+    pub stamp: Option<&'a Stamp>,
 }
 
 impl Object {
     /// An object without private bytes.
     pub fn new(value: Value) -> Self {
-        Self { value, private: Vec::new(), legacy_types: false }
+        Self { value, private: Vec::new(), legacy_types: false, stamp: None }
     }
 }

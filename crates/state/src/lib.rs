@@ -2,6 +2,8 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod entry;
+mod extension;
 mod paths;
 mod read;
 mod write;
@@ -14,6 +16,8 @@ use trueform_address::{
 };
 use trueform_value::{Path, Str, Value};
 
+pub use entry::Entry;
+pub use extension::{Extension, Intent, RecordedBinding, Released};
 pub use paths::StoredPath;
 pub use read::{FormatError, decode};
 pub use write::encode;
@@ -28,8 +32,7 @@ pub struct State {
     pub serial: u64,
     pub outputs: BTreeMap<Str, Output>,
     pub objects: BTreeMap<ObjectAddress, Record>,
-    /// The JSON under the top-level `trueform` key, which the peers drop when they write.
-    pub extension: Option<Str>,
+    pub extension: Extension,
 }
 
 /// A root module's output. The value bears no marks.

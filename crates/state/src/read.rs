@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use trueform_address::{InstanceAddress, InstanceKey, Mode, ObjectAddress, ProviderAddress, ResourceName};
 use trueform_value::{Path, Str, Type, json};
 
-use crate::{Output, Record, State, StoredPath};
+use crate::{Extension, Output, Record, State, StoredPath};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -111,7 +111,10 @@ pub fn decode(text: &str) -> Result<State, FormatError> {
     if file.version != 4 {
         return Err(FormatError::Version(file.version));
     }
-    let extension = file.trueform.map(|raw| raw.get().into());
+    let extension = file.trueform.map(|raw| Extension::decode(raw.get())).transpose();
+    let extension = extension
+        .map_err(|problem| FormatError::Entry { place: "the \"trueform\" key".to_owned(), problem })?
+        .unwrap_or_default();
     let mut state = State { lineage: file.lineage, serial: file.serial, extension, ..State::default() };
     for (name, output) in file.outputs.unwrap_or_default() {
         let value = json::decode(output.value.get(), &output.ty).map_err(|error| FormatError::Entry {

@@ -12,6 +12,14 @@ fn every_field_is_read_and_survives_a_rewrite() {
     assert_eq!(record.private, b"hi");
     assert!(record.tainted && record.create_before_destroy);
     assert_eq!(state.objects.len(), 2);
+    let extension = &state.extension;
+    assert_eq!(extension.bindings[&*record.provider].identity.as_deref(), Some("account 1"));
+    assert!(
+        extension.protected.contains(&address.instance)
+            && extension.pending_gates.contains(&address.instance)
+    );
+    assert_eq!(extension.released.first().unwrap().id, "old");
+    assert_eq!(extension.interrupted.values().next().unwrap().lookup_id.as_deref(), Some("spare"));
     let written = encode(&state).unwrap();
     assert!(written.contains("12345678901234567890.5") && written.contains("\"trueform\":"));
     assert_eq!(decode(&written).unwrap(), state);
@@ -26,6 +34,7 @@ fn what_cannot_be_understood_is_refused_with_its_cause() {
         (FIXTURE[..400].to_owned(), "line"),
         (FIXTURE.replace(r#""deposed": "00c0ffee","#, ""), "listed twice"),
         (FIXTURE.replace("\"attributes\"", "\"attributes_flat\""), "attributes_flat"),
+        (FIXTURE.replace("\"version\": 1,", "\"version\": 2,"), "later trueform"),
         (FIXTURE.replace("managed", "other"), "not a resource mode"),
     ] {
         let error = decode(&text).unwrap_err().to_string();

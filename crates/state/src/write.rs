@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use trueform_address::{InstanceKey, ObjectAddress};
 use trueform_value::json::{self, write_string};
 
-use crate::{FormatError, Record, State, StoredPath, TERRAFORM_VERSION};
+use crate::{Extension, FormatError, Record, State, StoredPath, TERRAFORM_VERSION};
 
 /// Fails only on an output that holds an unknown or an infinity.
 pub fn encode(state: &State) -> Result<String, FormatError> {
@@ -39,8 +39,8 @@ pub fn encode(state: &State) -> Result<String, FormatError> {
         write_resource(&mut out, resource)?;
     }
     out.push_str("],\n\"check_results\":null");
-    if let Some(extension) = &state.extension {
-        let _ = write!(out, ",\n\"trueform\":{extension}");
+    if state.extension != Extension::default() {
+        let _ = write!(out, ",\n\"trueform\":{}", state.extension.encode()?);
     }
     out.push_str("}\n");
     Ok(out)

@@ -137,8 +137,10 @@ mod tests {
         LocalState::open_locked(path, "test", Duration::ZERO, &|| false)
     }
 
-    fn with_extension(json: &str) -> State {
-        State { extension: Some(json.into()), ..State::default() }
+    fn with_extension(name: &str) -> State {
+        let mut state = State::default();
+        state.extension.protected.insert(format!("a.b[{name}]").parse().unwrap());
+        state
     }
 
     #[test]

@@ -49,8 +49,15 @@ impl Driver {
 
     fn apply(&self, prior: &Value, config: &Value) -> Result<Value, Problem> {
         let planned = &self.plan(prior, config).object.value;
-        let request =
-            ApplyRequest { type_name: self.type_name, prior, planned, config, private: &[], meta: None };
+        let request = ApplyRequest {
+            type_name: self.type_name,
+            prior,
+            planned,
+            config,
+            private: &[],
+            meta: None,
+            stamp: None,
+        };
         let applied = outcome(block_on(self.provider.apply(request)))?;
         assert!(applied.is_wholly_known());
         assert_eq!(check_compatible(&self.schema.block, planned, &applied), []);

@@ -45,6 +45,7 @@ impl Applier<'_, '_> {
             config: null,
             private,
             meta: client.meta(),
+            stamp: None,
         };
         let answer = client.provider.apply(request).await;
         let errors = client.errors(&answer.problems);

@@ -70,6 +70,7 @@ impl Applier<'_, '_> {
             config: &unmarked,
             private: &diff.after.private,
             meta: client.meta(),
+            stamp: None,
         };
         let answer = client.provider.apply(request).await;
         let mut errors = client.errors(&answer.problems);

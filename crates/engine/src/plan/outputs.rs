@@ -28,15 +28,15 @@ impl Planner<'_, '_> {
             .insert(task, OutputChange { name: output.name.clone(), action, hold, before, after });
     }
 
+    /// A run that leaves something out removes no output.
     pub(super) fn dropped_outputs(&self) -> Vec<OutputChange> {
-        let is_everything = self.options.selection.is_everything();
-        let dropped =
-            self.base.outputs.iter().filter(|(name, _)| match self.walk.graph.names[0].outputs.get(*name) {
-                None => is_everything,
-                Some(node) => {
-                    self.options.goal == Goal::Destroy && (is_everything || self.loses_a_source(*node))
-                }
-            });
+        let declared = &self.walk.graph.names[0].outputs;
+        let is_dropped = |name: &Str| self.options.goal == Goal::Destroy || !declared.contains_key(name);
+        let dropped = self
+            .base
+            .outputs
+            .iter()
+            .filter(|(name, _)| self.options.selection.is_everything() && is_dropped(name));
         let deletion = |(name, recorded): (&Str, &trueform_state::Output)| OutputChange {
             name: name.clone(),
             action: Action::Delete,
@@ -45,12 +45,5 @@ impl Planner<'_, '_> {
             after: Value::null(Type::Dynamic),
         };
         dropped.map(deletion).collect()
-    }
-
-    fn loses_a_source(&self, output: crate::graph::NodeId) -> bool {
-        let sources = self.walk.graph.dependencies(output);
-        let entries = self.entries.borrow();
-        let mut deleted = entries.values().filter(|entry| entry.change.action == Action::Delete);
-        deleted.any(|entry| sources.contains(&entry.change.address.instance.declaration().into()))
     }
 }

@@ -82,7 +82,7 @@ impl Client<'_> {
             );
         }
         Ok(self.snapshot(
-            Object { value, private: record.private.clone(), legacy_types: true },
+            Object { value, private: record.private.clone(), legacy_types: true, stamp: None },
             &record.sensitive_paths,
         ))
     }

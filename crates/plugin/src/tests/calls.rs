@@ -24,7 +24,15 @@ fn live_a_life(name: &str, type_name: &str, set: &[(&str, Value)]) -> Value {
     };
     let apply = |prior: &Value, config: &Value, private: &[u8]| {
         let Object { value: planned, private, .. } = &plan(prior, config, private);
-        let applied = ok(provider.apply(ApplyRequest { type_name, prior, planned, config, private, meta }));
+        let applied = ok(provider.apply(ApplyRequest {
+            type_name,
+            prior,
+            planned,
+            config,
+            private,
+            meta,
+            stamp: None,
+        }));
         assert_eq!(check_compatible(block, planned, &applied.value), []);
         applied
     };

@@ -88,7 +88,8 @@ pub fn plan(plan: &Plan) -> String {
     let mut changes: Vec<&Change> = plan.changes.iter().collect();
     changes.sort_by(|a, b| a.address.cmp(&b.address));
     let is_listed = |change: &Change| match change.address.instance.is_managed() {
-        true => plan.goal != Goal::RefreshOnly,
+        // A dropped object that is already gone is no change.
+        true => plan.goal != Goal::RefreshOnly && !(change.before.is_null() && change.after.is_null()),
         false => change.action == Action::Read,
     };
     let ready = || changes.iter().copied().filter(|change| change.hold.is_none() && is_listed(change));

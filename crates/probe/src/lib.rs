@@ -1,0 +1,1 @@
+//! The HTTP probe of readiness gates.

@@ -1,0 +1,59 @@
+//! What a provider can tell about where its objects are, and whose they are.
+
+use std::collections::BTreeMap;
+
+use crate::{Object, Problem};
+
+/// The target of one provider configuration. Both texts are stored and shown, so they hold no secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binding {
+    /// Who it is, where that can be found out: "account 123456789012".
+    pub identity: Option<String>,
+    /// Where it is: "region eu-west-1". Equal for equal targets, on any machine.
+    pub address: String,
+}
+
+/// What to do about a create that was interrupted, where no look-up can tell how it ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repetition {
+    /// A second create could make a second object.
+    Unsafe,
+    /// The type has no outside world, or creating it twice is the same as once.
+    Harmless,
+}
+
+/// Our mark on a live object, for types that can bear one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub project: String,
+    pub environment: String,
+    /// The instance's address.
+    pub id: String,
+    /// A digest of its arguments as they are written.
+    pub hash: String,
+    pub protect: bool,
+}
+
+/// A live object that a listing found.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// Its name for people. Equal to the `lookup_id` of its value, where the type has one.
+    pub id: String,
+    /// Complete enough to be deleted.
+    pub object: Object,
+    /// Its tags or labels.
+    pub tags: BTreeMap<String, String>,
+    /// Something else made it, and owns it.
+    pub has_controller: bool,
+}
+
+/// What a listing is for, so that a provider can skip the rest.
+#[derive(Clone, Copy, Debug)]
+pub struct ListRequest<'a> {
+    pub type_name: &'a str,
+    /// Only objects with all of these tags, or with a stamp, are of interest. If empty, only the stamped.
+    pub tags: &'a BTreeMap<String, String>,
+}
+
+/// `None` if the type cannot be listed at all.
+pub type Listing = Option<Result<Vec<Listed>, Problem>>;

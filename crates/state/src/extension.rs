@@ -1,0 +1,78 @@
+//! What trueform records beyond the peers, under the top-level `trueform` key.
+//!
+//! The peers drop the key when they write, so an empty extension means "not known", never "none".
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use trueform_address::{InstanceAddress, ProviderAddress};
+use trueform_value::Str;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extension {
+    /// The target that each provider configuration's objects are in.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub bindings: BTreeMap<ProviderAddress, RecordedBinding>,
+    /// The instances that had `prevent_destroy` when they were last declared.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub protected: BTreeSet<InstanceAddress>,
+    /// Objects that were forgotten on purpose, and so are no orphans.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub released: BTreeSet<Released>,
+    /// The instances that were changed, and have not been found ready since.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub pending_gates: BTreeSet<InstanceAddress>,
+    /// Creates that were begun, and whose result is not known.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub interrupted: BTreeMap<InstanceAddress, Intent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordedBinding {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    pub address: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Released {
+    #[serde(rename = "type")]
+    pub type_name: Str,
+    pub id: String,
+}
+
+/// A create that is about to be asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Intent {
+    pub provider: Arc<ProviderAddress>,
+    /// The name by which the object can be looked up, if its type has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lookup_id: Option<String>,
+    pub dependencies: Arc<[Str]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<Content> {
+    version: u32,
+    #[serde(flatten)]
+    content: Content,
+}
+
+impl Extension {
+    pub(crate) fn decode(text: &str) -> Result<Self, String> {
+        let Versioned { version, content } =
+            serde_json::from_str::<Versioned<serde_json::Value>>(text).map_err(|error| error.to_string())?;
+        if version > VERSION {
+            return Err(format!("it has version {version}, from a later trueform. Upgrade"));
+        }
+        serde_json::from_value(content).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn encode(&self) -> Result<String, serde_json::Error> {
+        serde_json::to_string(&Versioned { version: VERSION, content: self })
+    }
+}

@@ -1,0 +1,1 @@
+//! What is known about particular providers: bindings, witnesses and look-ups.
