@@ -19,7 +19,7 @@ fn watch(project: &Project, name: &str) -> WatchedProvider {
 fn ctrl_c_keeps_what_was_done_and_starts_nothing_more() {
     let project = Project::new(
         r#"
-        variable "pause" { default = "1h" }
+        variable "pause" { default = "10m" }
         resource "time_static" "done" {}
         resource "time_sleep" "slow" {
           create_duration = var.pause
