@@ -7,7 +7,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Handle};
-use trueform_provider::Problem;
+use trueform_provider::{Nature, Problem};
 
 static RUNTIME: LazyLock<io::Result<Handle>> = LazyLock::new(|| {
     let (sender, receiver) = std::sync::mpsc::channel();
@@ -27,8 +27,10 @@ static RUNTIME: LazyLock<io::Result<Handle>> = LazyLock::new(|| {
 pub async fn run<T: Send + 'static>(
     work: impl Future<Output = Result<T, Problem>> + Send + 'static,
 ) -> Result<T, Problem> {
-    let failed =
-        |error: &dyn std::error::Error| Problem::error("The plugin host failed", format!("{error}."));
+    let failed = |error: &dyn std::error::Error| Problem {
+        nature: Nature::Unanswered,
+        ..Problem::error("The plugin host failed", format!("{error}."))
+    };
     let runtime = RUNTIME.as_ref().map_err(|error| failed(error))?;
     runtime.spawn(work).await.map_err(|error| failed(&error))?
 }

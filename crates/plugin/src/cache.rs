@@ -18,7 +18,7 @@ use crate::protocol::Protocol;
 use crate::wire::SchemaReply;
 
 /// Changes with the layout, and when `SchemaReply` gains a field.
-const DIRECTORY: &str = "schemas-v1";
+const DIRECTORY: &str = "schemas-v2";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub struct CacheEntry {

@@ -17,6 +17,7 @@ pub struct Schemas {
     meta: Option<Arc<Schema>>,
     resources: Shelf<Schema>,
     data_sources: Shelf<Schema>,
+    lists: Shelf<Schema>,
     functions: Shelf<Function>,
 }
 
@@ -48,6 +49,7 @@ impl Schemas {
             meta: (!reply.provider_meta.is_empty()).then(|| decode(&reply.provider_meta)).transpose()?,
             resources: Shelf::new(&reply.resource_schemas),
             data_sources: Shelf::new(&reply.data_source_schemas),
+            lists: Shelf::new(&reply.list_resource_schemas),
             functions: Shelf::new(&reply.functions),
         })
     }
@@ -55,6 +57,11 @@ impl Schemas {
     /// Like [`Catalog::schema`], but tells a schema that is unreadable from one that is missing.
     pub fn find(&self, kind: TypeKind, name: &str) -> Option<Decoded<Schema>> {
         self.shelf(kind).get(name, |encoded| decode::schema(self.protocol, encoded))
+    }
+
+    /// The arguments of a resource type's listing.
+    pub fn find_list(&self, name: &str) -> Option<Decoded<Schema>> {
+        self.lists.get(name, |encoded| decode::schema(self.protocol, encoded))
     }
 
     pub fn find_function(&self, name: &str) -> Option<Decoded<Function>> {

@@ -1,12 +1,14 @@
 //! The provider calls, as requests to a process.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use trueform_provider::{
-    Answer, ApplyRequest, Catalog, Object, PlanRequest, Planned, Problem, Provider, ReadRequest,
-    StoredObject, TypeKind,
+    Answer, ApplyRequest, Catalog, ListRequest, Listed, Listing, Nature, Object, PlanRequest, Planned,
+    Problem, Provider, ReadRequest, StoredObject, TypeKind,
 };
+use trueform_schema::Block;
 use trueform_value::{Type, Value, msgpack};
 
 use crate::catalog::Schemas;
@@ -17,7 +19,10 @@ use crate::{decode, wire};
 /// The version of OpenTofu whose behaviour providers may count on.
 const ENGINE_VERSION: &str = "1.11.0";
 const CAPABILITIES: Option<wire::ClientCapabilities> =
-    Some(wire::ClientCapabilities { write_only_attributes_allowed: true });
+    Some(wire::ClientCapabilities { deferral_allowed: false, write_only_attributes_allowed: true });
+/// Only a plan may be deferred. Any other call is made with all that it needs to know.
+const PLAN_CAPABILITIES: Option<wire::ClientCapabilities> =
+    Some(wire::ClientCapabilities { deferral_allowed: true, write_only_attributes_allowed: true });
 
 pub struct Instance {
     pub process: Process,
@@ -43,6 +48,17 @@ fn answer<T>(diagnostics: Vec<wire::Diagnostic>, value: impl FnOnce() -> Result<
         answer.value = value().map_err(|problem| answer.problems.push(problem)).ok();
     }
     answer
+}
+
+fn premature(deferred: &wire::Deferred) -> Problem {
+    let detail = match deferred.reason {
+        wire::DEFERRED_FOR_PREREQUISITE => {
+            "Something that it needs does not exist yet, such as the definition of its kind. If this \
+             configuration creates that, name it in `depends_on`."
+        }
+        _ => "It needs a value that is not known yet.",
+    };
+    Problem { nature: Nature::Premature, ..Problem::error("The provider cannot plan this yet", detail) }
 }
 
 impl Instance {
@@ -74,6 +90,29 @@ impl Instance {
         deferred.map_or(Ok(()), |()| {
             Err(self.process.nonsense("it deferred the work, which it was not allowed to do"))
         })
+    }
+
+    async fn list_all(&self, type_name: &str, arguments: &Block) -> Result<Vec<Listed>, Problem> {
+        let ty = self.type_of(TypeKind::Resource, type_name)?;
+        let request = wire::List {
+            type_name: type_name.into(),
+            config: encode(&arguments.empty_value(), &arguments.ty)?,
+            include_resource_object: true,
+            limit: i32::MAX.into(),
+        };
+        let mut listed = Vec::new();
+        for event in self.process.stream::<wire::ListEvent>(Method::List, request).await? {
+            if let Some(error) = decode::problems(event.diagnostic).into_iter().find(|found| found.is_error) {
+                return Err(error);
+            }
+            let value = self.decode(event.resource_object.as_ref(), &ty)?;
+            // An event may carry only a warning.
+            if !value.is_null() {
+                let (id, object) = (event.display_name, Object::new(value));
+                listed.push(Listed { id, object, tags: BTreeMap::new(), has_controller: false });
+            }
+        }
+        Ok(listed)
     }
 }
 
@@ -188,11 +227,13 @@ impl Provider for Instance {
                 config: encode(request.config, &ty)?,
                 prior_private: request.private.into(),
                 provider_meta: self.meta(request.meta)?,
-                client_capabilities: CAPABILITIES,
+                client_capabilities: PLAN_CAPABILITIES,
             };
             let reply: wire::PlanReply = self.process.call(Method::Plan, request).await?;
             Ok(answer(reply.diagnostics, || {
-                self.refuse_deferral(reply.deferred)?;
+                if let Some(deferred) = reply.deferred {
+                    return Err(premature(&deferred));
+                }
                 let value = self.decode(reply.planned_state.as_ref(), &ty)?;
                 Ok(Planned {
                     object: Object {
@@ -292,6 +333,18 @@ impl Provider for Instance {
             ))
         })
         .await
+    }
+
+    /// Every object of the type, as the listing shows it: the protocol knows nothing of tags or controllers.
+    async fn list(&self, request: ListRequest<'_>) -> Listing {
+        // No plugin's object bears a stamp.
+        if request.tags.is_empty() {
+            return Some(Ok(Vec::new()));
+        }
+        let arguments = &self.schemas.find_list(request.type_name)?.ok()?.block;
+        let needs_parent = arguments.attributes.values().any(|argument| argument.required)
+            || arguments.blocks.values().any(|nested| nested.min_items > 0);
+        if needs_parent { None } else { Some(self.list_all(request.type_name, arguments).await) }
     }
 
     async fn interrupt(&self) {

@@ -19,7 +19,7 @@ use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
-use trueform_provider::Problem;
+use trueform_provider::{Nature, Problem};
 
 use crate::output::{Output, read_line};
 use crate::protocol::{Method, Protocol};
@@ -127,10 +127,33 @@ impl Process {
         .await
     }
 
+    /// All the replies to a streaming call. Dropping the future cancels the call.
+    pub async fn stream<Reply>(
+        &self,
+        method: Method,
+        request: impl Message + 'static,
+    ) -> Result<Vec<Reply>, Problem>
+    where
+        Reply: Message + Default + 'static,
+    {
+        let (channel, life, path) = (self.channel.clone(), self.life.clone(), self.protocol.path(method));
+        let (_wanted, abandoned) = oneshot::channel::<()>();
+        background::run(async move {
+            tokio::select! {
+                _ = abandoned => Ok(Vec::new()),
+                replies = streamed(channel, path, request) => match replies {
+                    Ok(replies) => Ok(replies),
+                    Err(status) => Err(life.explain(path, &status).await),
+                },
+            }
+        })
+        .await
+    }
+
     /// The problem of a reply that breaks the protocol.
     pub fn nonsense(&self, what: impl Display) -> Problem {
         let detail = format!("In its reply, {what}. This is a bug in the provider.");
-        Problem::error(format!("Invalid reply from provider {}", self.life.spec.name), detail)
+        unanswered(format!("Invalid reply from provider {}", self.life.spec.name), detail)
     }
 
     /// Asks the plugin to end, kills it if it lingers, and waits until it is gone.
@@ -158,16 +181,20 @@ impl Life {
         let connection_broke =
             status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::Cancelled);
         match self.end_within(if connection_broke { DEATH_WAIT } else { Duration::ZERO }).await {
-            Some(end) => Problem::error(
+            Some(end) => unanswered(
                 format!("Provider {name} crashed"),
                 format!("Its process ended ({end}) without answering {call}.{}", self.output.excerpt()),
             ),
-            None => Problem::error(
+            None => unanswered(
                 format!("A call to provider {name} failed"),
                 format!("{call} gave the status {:?}: {}", status.code(), status.message()),
             ),
         }
     }
+}
+
+fn unanswered(summary: String, detail: String) -> Problem {
+    Problem { nature: Nature::Unanswered, ..Problem::error(summary, detail) }
 }
 
 /// Reaps the plugin, and ends whatever it started in its process group.
@@ -227,6 +254,25 @@ where
 {
     let path = path.parse().map_err(|_| Status::internal("invalid method name"))?;
     Ok(ready(channel).await?.unary(Request::new(request), path, ProstCodec::default()).await?.into_inner())
+}
+
+async fn streamed<Reply>(
+    channel: Channel,
+    path: &'static str,
+    request: impl Message + 'static,
+) -> Result<Vec<Reply>, Status>
+where
+    Reply: Message + Default + 'static,
+{
+    let path = path.parse().map_err(|_| Status::internal("invalid method name"))?;
+    let mut client = ready(channel).await?;
+    let mut stream =
+        client.server_streaming(Request::new(request), path, ProstCodec::default()).await?.into_inner();
+    let mut replies = Vec::new();
+    while let Some(reply) = stream.message().await? {
+        replies.push(reply);
+    }
+    Ok(replies)
 }
 
 /// After the handshake a Go plugin prints into this stream, and blocks if nobody reads it.

@@ -19,6 +19,7 @@ pub enum Method {
     Plan,
     Apply,
     Import,
+    List,
     CallFunction,
     Stop,
 }
@@ -52,6 +53,7 @@ impl Protocol {
             Method::Plan => named!("PlanResourceChange"),
             Method::Apply => named!("ApplyResourceChange"),
             Method::Import => named!("ImportResourceState"),
+            Method::List => named!("ListResource"),
             Method::CallFunction => named!("CallFunction"),
             Method::Stop => named!("Stop", "StopProvider"),
         }

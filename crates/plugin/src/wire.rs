@@ -7,6 +7,7 @@
 use prost::bytes::Bytes;
 
 pub const SEVERITY_WARNING: i32 = 2;
+pub const DEFERRED_FOR_PREREQUISITE: i32 = 3;
 
 macro_rules! messages {
     ($($name:ident $aliases:tt { $($tag:tt $field:ident: $ty:ty [$($kind:tt)*],)* })*) => {
@@ -54,6 +55,7 @@ messages! {
         3 element_key_int: Option<i64> [int64, optional],
     }
     ClientCapabilities ["ClientCapabilities"] {
+        1 deferral_allowed: bool [bool],
         2 write_only_attributes_allowed: bool [bool],
     }
     ServerCapabilities ["ServerCapabilities"] {
@@ -68,6 +70,7 @@ messages! {
         5 provider_meta: Bytes [bytes = "bytes"],
         6 server_capabilities: Option<ServerCapabilities> [message, optional],
         7 functions: Vec<Entry> [message, repeated],
+        9 list_resource_schemas: Vec<Entry> [message, repeated],
     }
     Entry ["GetProviderSchema.Response.ResourceSchemasEntry"] {
         1 key: String [string],
@@ -202,7 +205,10 @@ messages! {
         3 planned_private: Vec<u8> [bytes = "vec"],
         4 diagnostics: Vec<Diagnostic> [message, repeated],
         5 legacy_type_system: bool [bool],
-        6 deferred: Option<()> [message, optional],
+        6 deferred: Option<Deferred> [message, optional],
+    }
+    Deferred ["Deferred"] {
+        1 reason: i32 [int32],
     }
     Apply ["ApplyResourceChange.Request"] {
         1 type_name: String [string],
@@ -232,6 +238,17 @@ messages! {
         1 type_name: String [string],
         2 state: Option<DynamicValue> [message, optional],
         3 private: Vec<u8> [bytes = "vec"],
+    }
+    List ["ListResource.Request"] {
+        1 type_name: String [string],
+        2 config: Option<DynamicValue> [message, optional],
+        3 include_resource_object: bool [bool],
+        4 limit: i64 [int64],
+    }
+    ListEvent ["ListResource.Event"] {
+        2 display_name: String [string],
+        3 resource_object: Option<DynamicValue> [message, optional],
+        4 diagnostic: Vec<Diagnostic> [message, repeated],
     }
     Call ["CallFunction.Request"] {
         1 name: String [string],

@@ -73,6 +73,7 @@ fn a_crash_answers_every_later_call_with_the_last_output() {
     for _ in 0..2 {
         let problem = block_on(provider.configure(&catalog.config().block.empty_value())).problems.remove(0);
         assert_eq!(problem.summary, "Provider example crashed");
+        assert_eq!(problem.nature, Nature::Unanswered);
         assert!(
             problem.detail.contains("SIGKILL") && problem.detail.contains("last words"),
             "{}",

@@ -95,6 +95,7 @@ fn agrees_with(provider: &str, protocol: Protocol) {
             .join(" ")
     };
     assert!(enumerated("Diagnostic").contains(&format!("WARNING={}", wire::SEVERITY_WARNING)));
+    assert!(enumerated("Deferred").contains(&format!("ABSENT_PREREQ={}", wire::DEFERRED_FOR_PREREQUISITE)));
     assert_eq!(enumerated("Schema.NestedBlock"), "INVALID=0 SINGLE=1 LIST=2 SET=3 MAP=4 GROUP=5");
 
     let service = file.service.iter().find(|service| service.name() == "Provider").unwrap();
@@ -114,6 +115,7 @@ fn agrees_with(provider: &str, protocol: Protocol) {
         Plan,
         Apply,
         Import,
+        List,
         CallFunction,
         Stop,
     ] {
