@@ -1,6 +1,6 @@
 //! `terraform_data`: a value with a resource's lifecycle, and nothing outside the state.
 
-use trueform_provider::Problem;
+use trueform_provider::{Object, Problem, Stamp};
 use trueform_schema::Attribute;
 use trueform_value::{Refinements, Type, Value};
 
@@ -20,8 +20,8 @@ impl Resource for Data {
         ]
     }
 
-    fn read(&self, current: &Value) -> Result<Option<Value>, Problem> {
-        Ok(Some(current.clone()))
+    fn read(&self, current: &Value) -> Result<Option<Object>, Problem> {
+        Ok(Some(Object::new(current.clone())))
     }
 
     fn plan(&self, prior: &Value, proposed: &Value) -> (Value, Option<&'static str>) {
@@ -45,7 +45,7 @@ impl Resource for Data {
         }
     }
 
-    fn write(&self, _prior: &Value, planned: &Value) -> Result<Value, Problem> {
+    fn write(&self, _prior: &Value, planned: &Value, _stamp: Option<&Stamp>) -> Result<Value, Problem> {
         let known = |name| planned.get(name).filter(|value| value.is_known()).cloned();
         let id = known("id").unwrap_or_else(|| Value::string(uuid::Uuid::new_v4().to_string()));
         let output = known("output").unwrap_or_else(|| field(planned, "input"));

@@ -1,15 +1,15 @@
 //! `trueform_file`: a local file with given content.
 
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 use trueform_observe::Reason;
-use trueform_provider::Problem;
+use trueform_provider::{Object, Problem, Stamp};
 use trueform_schema::Attribute;
 use trueform_value::{Refinements, Type, Value};
 
-use crate::disk;
+use crate::disk::{self, Contents};
 use crate::provider::{Resource, field, invalid, with};
 
 const DEFAULT_MODE: u32 = 0o644;
@@ -65,12 +65,13 @@ impl Resource for File {
         problems
     }
 
-    fn read(&self, current: &Value) -> Result<Option<Value>, Problem> {
+    fn read(&self, current: &Value) -> Result<Option<Object>, Problem> {
         let path = self.locate(current)?;
         let found = disk::read(&path).map_err(|error| failure("read", current, &error))?;
         Ok(found.map(|found| {
             let content = Value::string(String::from_utf8_lossy(&found.bytes));
-            with(&describe(current, &found.bytes, found.mode), &[("content", content)])
+            let value = with(&describe(current, &found.bytes, found.mode), &[("content", content)]);
+            Object { stamp: found.stamp, ..Object::new(value) }
         }))
     }
 
@@ -80,29 +81,32 @@ impl Resource for File {
         // A file that is already there with the right content keeps its mode, so no default can be planned.
         let mode = Some(field(proposed, "mode")).filter(|mode| !mode.is_null()).unwrap_or_else(later);
         let path = field(proposed, "path");
-        let moves = !prior.is_null() && !path.same(&field(prior, "path"));
+        let moves =
+            !prior.is_null() && self.lookup_id(proposed).is_none_or(|id| Some(id) != self.lookup_id(prior));
         (with(proposed, &[("id", path), ("mode", mode), ("sha256", sha256)]), moves.then_some("path"))
     }
 
-    fn write(&self, prior: &Value, planned: &Value) -> Result<Value, Problem> {
+    fn write(&self, prior: &Value, planned: &Value, stamp: Option<&Stamp>) -> Result<Value, Problem> {
         if let Some(problem) = self.validate(planned).pop() {
             return Err(problem);
         }
         let path = self.locate(planned)?;
         let bytes = text(planned, "content").ok_or_else(|| incomplete("content"))?.as_bytes();
         let failed = |error| failure("write", planned, &error);
-        let mode_or = |otherwise: Option<u32>| mode(planned).or(otherwise).unwrap_or(DEFAULT_MODE);
-        let existing_mode = match prior.is_null().then(|| disk::read(&path)).transpose().map_err(failed)? {
-            None => mode(prior),
-            Some(Some(found)) if found.bytes == bytes => Some(found.mode),
-            Some(Some(_)) => return Err(occupied(planned)),
-            Some(None) => {
-                disk::create(&path, bytes, mode_or(None)).map_err(failed)?;
-                return Ok(describe(planned, bytes, mode_or(None)));
-            }
+        let existing = if prior.is_null() { disk::read(&path).map_err(failed)? } else { None };
+        let is_new = prior.is_null() && existing.is_none();
+        if prior.is_null() && existing.as_ref().is_some_and(|found| found.bytes != bytes) {
+            return Err(occupied(planned));
+        }
+        let existing_mode = mode(prior).or(existing.as_ref().map(|found| found.mode));
+        let contents = Contents {
+            bytes: bytes.into(),
+            mode: mode(planned).or(existing_mode).unwrap_or(DEFAULT_MODE),
+            stamp: stamp.cloned(),
         };
-        disk::replace(&path, bytes, mode_or(existing_mode)).map_err(failed)?;
-        Ok(describe(planned, bytes, mode_or(existing_mode)))
+        if is_new { disk::create(&path, &contents) } else { disk::replace(&path, &contents) }
+            .map_err(failed)?;
+        Ok(describe(planned, bytes, contents.mode))
     }
 
     fn delete(&self, current: &Value) -> Result<(), Problem> {
@@ -112,12 +116,42 @@ impl Resource for File {
     fn import(&self, empty: &Value, id: &str) -> Value {
         with(empty, &[("id", Value::string(id)), ("path", Value::string(id))])
     }
+
+    /// One spelling for each file, relative to the project where it lies inside. Links on the way are
+    /// resolved, since a listing finds the file only under its real name.
+    fn lookup_id(&self, object: &Value) -> Option<String> {
+        let path = resolved(&self.dir.join(text(object, "path")?));
+        path.strip_prefix(resolved(&self.dir)).unwrap_or(&path).to_str().map(String::from)
+    }
+
+    fn stamped(&self) -> Result<Vec<String>, Problem> {
+        let files = disk::stamped_files(&self.dir).map_err(|error| {
+            Problem::error("Cannot list the files", format!("{}: {error}.", self.dir.display()))
+        })?;
+        Ok(files.iter().filter_map(|path| path.to_str().map(String::from)).collect())
+    }
 }
 
 impl File {
     fn locate(&self, object: &Value) -> Result<PathBuf, Problem> {
         text(object, "path").map(|path| self.dir.join(path)).ok_or_else(|| incomplete("path"))
     }
+}
+
+/// The absolute path without links, `.` or `..`, whether or not the file exists.
+fn resolved(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()).components() {
+        if part == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        if real.is_symlink() {
+            real = real.canonicalize().unwrap_or(real);
+        }
+    }
+    real
 }
 
 fn text<'a>(object: &'a Value, name: &str) -> Option<&'a str> {

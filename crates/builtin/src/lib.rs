@@ -8,6 +8,7 @@ mod data;
 mod disk;
 mod file;
 mod provider;
+mod stamp;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::value::RawValue;
 use trueform_provider::{
-    Answer, ApplyRequest, Catalog, Factory, Object, PlanRequest, Planned, Problem, Provider, ReadRequest,
-    StoredObject, TypeKind,
+    Answer, ApplyRequest, Catalog, Factory, ListRequest, Listed, Listing, Object, PlanRequest, Planned,
+    Problem, Provider, ReadRequest, Repetition, Stamp, StoredObject, TypeKind,
 };
 use trueform_schema::{Attribute, Block, Schema};
 use trueform_value::{Path, Step, Type, Value, json};
@@ -23,17 +23,27 @@ pub trait Resource: Send + Sync + 'static {
     }
 
     /// `None` if the object is gone.
-    fn read(&self, current: &Value) -> Result<Option<Value>, Problem>;
+    fn read(&self, current: &Value) -> Result<Option<Object>, Problem>;
 
     /// The planned object, and the attribute that forces a new one, if any does.
     fn plan(&self, prior: &Value, proposed: &Value) -> (Value, Option<&'static str>);
 
-    fn write(&self, prior: &Value, planned: &Value) -> Result<Value, Problem>;
+    fn write(&self, prior: &Value, planned: &Value, stamp: Option<&Stamp>) -> Result<Value, Problem>;
 
     fn delete(&self, current: &Value) -> Result<(), Problem>;
 
     /// Fills in, on an object of nulls, enough to read the one that `id` names.
     fn import(&self, empty: &Value, id: &str) -> Value;
+
+    /// The id under which it would be imported, if a name identifies objects of this type.
+    fn lookup_id(&self, _object: &Value) -> Option<String> {
+        None
+    }
+
+    /// The ids of the live objects that bear a stamp.
+    fn stamped(&self) -> Result<Vec<String>, Problem> {
+        Ok(Vec::new())
+    }
 }
 
 /// An attribute of an object; null if the object is.
@@ -71,11 +81,25 @@ impl<R: Resource> Builtin<R> {
     }
 
     fn answer<T>(&self, type_name: &str, work: impl FnOnce(&R) -> Result<T, Problem>) -> Answer<T> {
-        if type_name == R::NAME { work(&self.resource).into() } else { unknown_type(type_name) }
+        if type_name == R::NAME { work(&self.resource).into() } else { unknown_type(type_name).into() }
     }
 
     fn nothing(&self) -> Value {
         Value::null(self.schema.block.ty.clone())
+    }
+
+    fn find(&self, id: &str) -> Result<Option<Object>, Problem> {
+        self.resource.read(&self.resource.import(&self.schema.block.empty_value(), id))
+    }
+
+    fn list_stamped(&self) -> Result<Vec<Listed>, Problem> {
+        let mut listed = Vec::new();
+        for id in self.resource.stamped()? {
+            if let Some(object) = self.find(&id)? {
+                listed.push(Listed { id, object, tags: BTreeMap::new(), has_controller: false });
+            }
+        }
+        Ok(listed)
     }
 
     /// Attributes that another engine's version of the type has are dropped.
@@ -86,8 +110,8 @@ impl<R: Resource> Builtin<R> {
     }
 }
 
-fn unknown_type<T>(name: &str) -> Answer<T> {
-    Problem::error("Unknown type", format!("The built-in provider has nothing called {name:?}.")).into()
+fn unknown_type(name: &str) -> Problem {
+    Problem::error("Unknown type", format!("The built-in provider has nothing called {name:?}."))
 }
 
 #[async_trait]
@@ -127,7 +151,7 @@ impl<R: Resource> Provider for Builtin<R> {
 
     async fn validate(&self, kind: TypeKind, type_name: &str, config: &Value) -> Answer<()> {
         if kind != TypeKind::Resource || type_name != R::NAME {
-            return unknown_type(type_name);
+            return unknown_type(type_name).into();
         }
         let mut problems = self.resource.validate(config);
         for (name, attribute) in &self.schema.block.attributes {
@@ -158,12 +182,12 @@ impl<R: Resource> Provider for Builtin<R> {
     async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
         self.answer(request.type_name, |resource| {
             let found = if request.current.is_null() { None } else { resource.read(request.current)? };
-            Ok(Object::new(found.unwrap_or_else(|| self.nothing())))
+            Ok(found.unwrap_or_else(|| Object::new(self.nothing())))
         })
     }
 
     async fn read_data(&self, type_name: &str, _config: &Value, _meta: Option<&Value>) -> Answer<Value> {
-        unknown_type(type_name)
+        unknown_type(type_name).into()
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned> {
@@ -182,7 +206,7 @@ impl<R: Resource> Provider for Builtin<R> {
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object> {
         let mut answer = self.answer(request.type_name, |resource| match request.planned.is_null() {
             true => resource.delete(request.prior).map(|()| Object::new(self.nothing())),
-            false => resource.write(request.prior, request.planned).map(Object::new),
+            false => resource.write(request.prior, request.planned, request.stamp).map(Object::new),
         });
         // Each change is atomic, so one that fails leaves the object as it was.
         answer.value.get_or_insert_with(|| Object::new(request.prior.clone()));
@@ -193,5 +217,21 @@ impl<R: Resource> Provider for Builtin<R> {
         self.answer(type_name, |resource| {
             Ok(vec![Object::new(resource.import(&self.schema.block.empty_value(), id))])
         })
+    }
+
+    fn lookup_id(&self, type_name: &str, object: &Value) -> Option<String> {
+        self.resource.lookup_id(object).filter(|_| type_name == R::NAME)
+    }
+
+    async fn look_up(&self, type_name: &str, id: &str) -> Result<Option<Object>, Problem> {
+        if type_name == R::NAME { self.find(id) } else { Err(unknown_type(type_name)) }
+    }
+
+    fn repetition(&self, _type_name: &str) -> Repetition {
+        Repetition::Harmless
+    }
+
+    async fn list(&self, request: ListRequest<'_>) -> Listing {
+        (request.type_name == R::NAME).then(|| self.list_stamped())
     }
 }

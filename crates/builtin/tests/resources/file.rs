@@ -97,3 +97,54 @@ fn bad_arguments_are_named() {
         ["content"]
     );
 }
+
+fn stamp(hash: &str) -> Stamp {
+    let id = "trueform_file.a[\"x\"]".into();
+    Stamp { project: "shop".into(), environment: "default".into(), id, hash: hash.into(), protect: true }
+}
+
+#[test]
+fn a_look_up_finds_the_stamp_of_the_last_write() {
+    let (file, _dir) = driver();
+    let look_up = || block_on(file.provider.look_up("trueform_file", "a")).unwrap();
+    assert!(look_up().is_none());
+    let (mut current, wanted) = (file.nothing(), config(&file, &[("mode", "0444")]));
+    for hash in ["first", "second"] {
+        current = file.apply_stamped(&current, &wanted, Some(&stamp(hash))).unwrap();
+        let found = look_up().unwrap();
+        assert_eq!((&found.value, found.stamp), (&current, Some(stamp(hash))));
+    }
+    assert_eq!(file.provider.repetition("trueform_file"), Repetition::Harmless);
+}
+
+#[test]
+fn every_spelling_of_a_path_names_the_same_file() {
+    let (file, dir) = driver();
+    let created = file.apply(&file.nothing(), &config(&file, &[("path", "x/a")])).unwrap();
+    symlink("x", dir.path().join("link")).unwrap();
+    for path in ["x/a", "./x//a", "x/../x/a", "link/a", dir.path().join("x/a").to_str().unwrap()] {
+        let wanted = config(&file, &[("path", path)]);
+        assert_eq!(file.provider.lookup_id("trueform_file", &wanted).unwrap(), "x/a");
+        assert_eq!(file.plan(&created, &wanted).requires_replace, []);
+    }
+    let unknown = file.config(&[("path", Value::unknown(trueform_value::Type::String))]);
+    assert_eq!(file.provider.lookup_id("trueform_file", &unknown), None);
+}
+
+#[test]
+fn a_listing_has_the_stamped_files_of_the_project() {
+    let (file, dir) = driver();
+    for path in ["a", "x/y/b", ".git/c", "x/.terraform/d", ".trueform/e"] {
+        file.apply_stamped(&file.nothing(), &config(&file, &[("path", path)]), Some(&stamp("h"))).unwrap();
+    }
+    fs::write(dir.path().join("plain"), "").unwrap();
+    symlink("x", dir.path().join("to-directory")).unwrap();
+    symlink("a", dir.path().join("to-file")).unwrap();
+
+    let request = ListRequest { type_name: "trueform_file", tags: &Default::default() };
+    let listed = block_on(file.provider.list(request)).unwrap().unwrap();
+    assert_eq!(Vec::from_iter(listed.iter().map(|found| found.id.as_str())), ["a", "x/y/b"]);
+    assert_eq!(listed[1].object.stamp, Some(stamp("h")));
+    file.apply(&listed[1].object.value, &file.nothing()).unwrap();
+    assert!(!dir.path().join("x/y/b").exists());
+}

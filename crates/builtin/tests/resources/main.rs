@@ -48,6 +48,10 @@ impl Driver {
     }
 
     fn apply(&self, prior: &Value, config: &Value) -> Result<Value, Problem> {
+        self.apply_stamped(prior, config, None)
+    }
+
+    fn apply_stamped(&self, prior: &Value, config: &Value, stamp: Option<&Stamp>) -> Result<Value, Problem> {
         let planned = &self.plan(prior, config).object.value;
         let request = ApplyRequest {
             type_name: self.type_name,
@@ -56,7 +60,7 @@ impl Driver {
             config,
             private: &[],
             meta: None,
-            stamp: None,
+            stamp,
         };
         let applied = outcome(block_on(self.provider.apply(request)))?;
         assert!(applied.is_wholly_known());
