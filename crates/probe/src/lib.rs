@@ -1,1 +1,69 @@
 //! The HTTP probe of readiness gates.
+//!
+//! Internal to trueform: no stable API.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ureq::Agent;
+use ureq::http::Uri;
+use ureq::tls::{RootCerts, TlsConfig};
+
+/// For one attempt, with all of its redirects.
+const LIMIT: Duration = Duration::from_secs(10);
+
+/// Whether a GET of `url` ends in the expected status, or in any below 400. Blocks.
+///
+/// Whatever may pass with time is `Ok(false)`: a name that does not resolve, a refused connection, a
+/// certificate that has yet to be issued. An `Err` never quotes the URL, which may hold a secret.
+pub fn probe(url: &str, expected_status: u16) -> Result<bool, String> {
+    probe_within(url, expected_status, LIMIT)
+}
+
+fn probe_within(url: &str, expected_status: u16, limit: Duration) -> Result<bool, String> {
+    let uri = parse(url)?;
+    #[allow(
+        deprecated,
+        reason = "the Kubernetes client uses ring too, and a probe needs no post-quantum key exchange"
+    )]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(crypto);
+    let mut config = Agent::config_builder()
+        .timeout_global(Some(limit))
+        .http_status_as_error(false)
+        .user_agent(concat!("trueform/", env!("CARGO_PKG_VERSION")))
+        .tls_config(tls.build());
+    if uri.host().is_some_and(is_loopback) {
+        // A proxy would ask its own machine.
+        config = config.proxy(None);
+    }
+    let status = config.build().new_agent().get(uri).call().map(|response| response.status().as_u16());
+    Ok(status.is_ok_and(|status| status == expected_status || status < 400))
+}
+
+fn parse(url: &str) -> Result<Uri, String> {
+    let uri: Uri = url.parse().map_err(|error| format!("The URL is not valid: {error}."))?;
+    if !matches!(uri.scheme_str(), Some("http" | "https")) {
+        return Err("The URL must begin with http:// or https://.".to_owned());
+    }
+    let host = uri.host().filter(|host| !host.is_empty()).ok_or("The URL names no host.")?;
+    let port =
+        uri.authority().and_then(|authority| authority.as_str().rsplit('@').next()?.strip_prefix(host));
+    match port {
+        Some(port) if port.len() > 1 && uri.port_u16().is_none() => {
+            Err("The URL's port is not a number up to 65535.".to_owned())
+        }
+        _ => Ok(uri),
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests;
