@@ -67,7 +67,7 @@ impl Project {
     /// Reads the state without locking it.
     pub fn read_state(&self) -> Result<State, Diagnostic> {
         self.check_backend()?;
-        Ok(LocalState::open(&self.state_path())
+        Ok(LocalState::open(&self.state_path(), Some(&self.settings.journal_dir()))
             .map_err(|error| Diagnostic::error("Cannot read the state", error.to_string()))?
             .state()
             .clone())

@@ -148,13 +148,13 @@ fn open_state(
     locking: Locking,
     interrupts: &Interrupts,
 ) -> Result<Option<LocalState>, Diagnostic> {
-    let path = project.state_path();
+    let (path, journal_dir) = (project.state_path(), project.settings.journal_dir());
     let opened = match locking {
         Locking::NoState => return Ok(None),
-        Locking::Unlocked => project.check_backend().map(|()| LocalState::open(&path))?,
+        Locking::Unlocked => project.check_backend().map(|()| LocalState::open(&path, Some(&journal_dir)))?,
         Locking::Locked(operation, patience) => {
             project.check_backend()?;
-            LocalState::open_locked(&path, operation, patience, &|| interrupts.level() != Interruption::None)
+            LocalState::open_locked(&path, &journal_dir, operation, patience, &|| interrupts.level() != Interruption::None)
         }
     };
     opened.map(Some).map_err(|error| {

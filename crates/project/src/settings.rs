@@ -39,6 +39,11 @@ impl Settings {
         self.dir.join(self.var("TF_DATA_DIR").unwrap_or(".terraform".as_ref()))
     }
 
+    /// Not within the data directory, which users delete freely.
+    pub(crate) fn journal_dir(&self) -> PathBuf {
+        self.dir.join(".trueform")
+    }
+
     pub(crate) fn cache_dir(&self) -> Option<PathBuf> {
         let in_home = || Some(PathBuf::from(self.var("HOME")?).join(".cache"));
         Some(self.var("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home)?.join("trueform"))

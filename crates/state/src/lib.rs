@@ -3,6 +3,7 @@
 //! Internal to trueform: no stable API.
 
 mod entry;
+mod entry_format;
 mod extension;
 mod paths;
 mod read;

@@ -74,7 +74,7 @@ struct StoredResource<'a> {
 }
 
 #[derive(Deserialize)]
-struct StoredInstance<'a> {
+pub(crate) struct StoredInstance<'a> {
     index_key: Option<StoredKey>,
     status: Option<String>,
     deposed: Option<Str>,
@@ -101,7 +101,7 @@ enum StoredKey {
 
 /// Many records have the same provider and dependencies, so each distinct text is parsed once.
 #[derive(Default)]
-struct Shared<'a> {
+pub(crate) struct Shared<'a> {
     providers: HashMap<String, Arc<ProviderAddress>>,
     dependencies: HashMap<&'a str, Arc<[Str]>>,
 }
@@ -176,7 +176,7 @@ fn add_resource<'a>(
 }
 
 impl<'a> Shared<'a> {
-    fn record(&mut self, stored: StoredInstance<'a>, provider: &str) -> Result<Record, String> {
+    pub(crate) fn record(&mut self, stored: StoredInstance<'a>, provider: &str) -> Result<Record, String> {
         let attributes = stored.attributes.ok_or(
             "an instance has no \"attributes\". If it has \"attributes_flat\", run `tofu apply -refresh-only` \
              once to convert it",

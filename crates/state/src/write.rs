@@ -67,7 +67,11 @@ fn write_resource(out: &mut String, objects: &[(&ObjectAddress, &Record)]) -> Re
     Ok(())
 }
 
-fn write_object(out: &mut String, address: &ObjectAddress, record: &Record) -> Result<(), FormatError> {
+pub(crate) fn write_object(
+    out: &mut String,
+    address: &ObjectAddress,
+    record: &Record,
+) -> Result<(), FormatError> {
     let _ = write!(out, r#"{{"schema_version":{}"#, record.schema_version);
     match &address.instance.key {
         InstanceKey::None => {}

@@ -3,9 +3,11 @@
 //! Internal to trueform: no stable API.
 
 mod atomic;
+mod journal;
 mod local;
 mod lock;
 mod machine;
+mod recovery;
 
 pub use atomic::write_atomically;
 pub use local::{LocalState, StoreError};

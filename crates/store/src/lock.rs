@@ -10,8 +10,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use serde::{Deserialize, Serialize};
 
+/// What the note says while the file is there only for the lock. It outlasts a kill, as that file does.
+const PLACEHOLDER: &str = "There is no state yet.";
+
 pub(crate) struct Lock {
     state: PathBuf,
+    note: Note,
     pub file: File,
     /// The file that the last write replaced. A peer that opened it just before must still find it locked.
     replaced: Option<File>,
@@ -32,6 +36,20 @@ struct Note {
     path: String,
 }
 
+impl Note {
+    fn new(state: &Path, operation: &str) -> Self {
+        Self {
+            id: uuid::Uuid::new_v4().to_string(),
+            operation: operation.to_owned(),
+            info: String::new(),
+            who: format!("trueform, process {}", std::process::id()),
+            version: trueform_state::TERRAFORM_VERSION.to_owned(),
+            created: jiff::Timestamp::now().to_string(),
+            path: state.display().to_string(),
+        }
+    }
+}
+
 fn note_path(state: &Path) -> PathBuf {
     state.with_file_name(format!(".{}.lock.info", state.file_name().unwrap_or_default().to_string_lossy()))
 }
@@ -47,9 +65,18 @@ pub(crate) fn seize(file: &File) -> io::Result<()> {
     })
 }
 
+fn read_note(state: &Path) -> Option<Note> {
+    serde_json::from_slice(&fs::read(note_path(state)).ok()?).ok()
+}
+
+/// Whether an empty file at `state` was made by a lock, and so is not a state that lost its content.
+pub(crate) fn notes_placeholder(state: &Path) -> bool {
+    read_note(state).is_some_and(|note| note.info == PLACEHOLDER)
+}
+
 /// Who holds the lock, as far as the note tells.
 pub(crate) fn holder(state: &Path) -> String {
-    match fs::read(note_path(state)).ok().and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok()) {
+    match read_note(state) {
         Some(note) => format!("{} ({}, since {})", note.who, note.operation, note.created),
         None => "another process".to_owned(),
     }
@@ -59,7 +86,7 @@ impl Lock {
     pub fn take(state: &Path, operation: &str) -> io::Result<Self> {
         state.parent().map_or(Ok(()), fs::create_dir_all)?;
         loop {
-            let is_placeholder = !state.exists();
+            let is_new = !state.exists();
             let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(state)?;
             seize(&file)?;
             // The holder may have replaced or removed the file between the two calls above.
@@ -67,40 +94,37 @@ impl Lock {
             if fs::metadata(state)
                 .is_ok_and(|named| (named.dev(), named.ino()) == (locked.dev(), locked.ino()))
             {
-                let lock = Self {
+                let mut lock = Self {
                     state: state.to_owned(),
+                    note: Note::new(state, operation),
                     file,
                     replaced: None,
-                    is_placeholder: is_placeholder && locked.len() == 0,
+                    is_placeholder: locked.len() == 0 && (is_new || notes_placeholder(state)),
                 };
-                lock.leave_note(operation)?;
+                lock.leave_note()?;
                 return Ok(lock);
             }
         }
     }
 
-    fn leave_note(&self, operation: &str) -> io::Result<()> {
-        let note = Note {
-            id: uuid::Uuid::new_v4().to_string(),
-            operation: operation.to_owned(),
-            info: String::new(),
-            who: format!("trueform, process {}", std::process::id()),
-            version: trueform_state::TERRAFORM_VERSION.to_owned(),
-            created: jiff::Timestamp::now().to_string(),
-            path: self.state.display().to_string(),
-        };
-        fs::write(note_path(&self.state), serde_json::to_vec(&note)?)
+    fn leave_note(&mut self) -> io::Result<()> {
+        self.note.info = if self.is_placeholder { PLACEHOLDER } else { "" }.to_owned();
+        fs::write(note_path(&self.state), serde_json::to_vec(&self.note)?)
     }
 
     /// `file` is locked already, and has taken the state's name.
     pub fn follow(&mut self, file: File) {
         self.replaced = Some(std::mem::replace(&mut self.file, file));
-        self.is_placeholder = false;
+        if std::mem::take(&mut self.is_placeholder) {
+            // The snapshot is written, whatever becomes of the note.
+            let _ = self.leave_note();
+        }
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
+        // Once the placeholder is gone the next holder may begin, so its note must not be removed after that.
         let _ = fs::remove_file(note_path(&self.state));
         if self.is_placeholder {
             let _ = fs::remove_file(&self.state);

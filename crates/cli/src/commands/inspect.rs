@@ -49,7 +49,7 @@ fn read_either(path: &Path) -> Result<Result<SavedPlan, State>, Diagnostic> {
     match SavedPlan::decode(&bytes) {
         Ok(saved) => Ok(Ok(saved)),
         Err(FileError::NotAPlan) => {
-            Ok(Err(LocalState::open(path).map_err(|error| unusable(error.to_string()))?.state().clone()))
+            Ok(Err(LocalState::open(path, None).map_err(|error| unusable(error.to_string()))?.state().clone()))
         }
         Err(error) => Err(unusable(format!("{} cannot be used: {error}.", path.display()))),
     }

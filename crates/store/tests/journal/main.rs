@@ -1,0 +1,163 @@
+//! The journal and recovery, through `LocalState`.
+
+#![allow(clippy::unwrap_used)]
+
+mod failures;
+mod kills;
+mod later_changes;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use trueform_address::InstanceAddress;
+use trueform_state::{Entry, Intent, Record, State, decode, encode};
+use trueform_store::{LocalState, StoreError};
+
+struct Project(TempDir);
+
+fn lock(dir: &Path) -> Result<LocalState, StoreError> {
+    LocalState::open_locked(&dir.join("state"), &dir.join(".trueform"), "test", Duration::ZERO, &|| false)
+}
+
+impl Project {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// As a run leaves it that saves `saved`, logs `logged` and is killed.
+    fn killed_after(saved: &[Entry], logged: &[Entry]) -> Self {
+        let project = Self::new();
+        let mut store = project.lock().unwrap();
+        store.save(&state_of(saved)).unwrap();
+        store.log(logged).unwrap();
+        project.killed()
+    }
+
+    /// A copy of the files as they are now, which is what a kill would leave.
+    fn killed(&self) -> Self {
+        let copy = Self::new();
+        for file in files(self.0.path()).chain(self.journal_files()) {
+            let target = copy.0.path().join(file.strip_prefix(self.0.path()).unwrap());
+            fs::create_dir_all(target.parent().unwrap()).unwrap();
+            fs::copy(file, target).unwrap();
+        }
+        copy
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn journal_files(&self) -> Vec<PathBuf> {
+        let mut found: Vec<_> =
+            files(&self.path(".trueform")).filter(|it| !it.ends_with(".gitignore")).collect();
+        found.sort();
+        found
+    }
+
+    fn lock(&self) -> Result<LocalState, StoreError> {
+        lock(self.0.path())
+    }
+
+    fn read(&self) -> Result<LocalState, StoreError> {
+        LocalState::open(&self.path("state"), Some(&self.path(".trueform")))
+    }
+
+    fn snapshot(&self) -> State {
+        decode(&fs::read_to_string(self.path("state")).unwrap()).unwrap()
+    }
+
+    fn overwrite(&self, state: &State) {
+        fs::write(self.path("state"), encode(state).unwrap()).unwrap();
+    }
+
+    /// What a peer does: it knows no journal.
+    fn peer_applies(&self, entries: &[Entry]) {
+        let mut state = self.snapshot();
+        entries.iter().for_each(|entry| state.enter(entry.clone()));
+        self.overwrite(&State { serial: state.serial + 1, ..state });
+    }
+
+    /// Readers and the next run agree on it, and that run leaves it in the file.
+    #[track_caller]
+    fn assert_recovers(&self, expected: &[Entry]) {
+        let seen = self.read().unwrap().state().clone();
+        assert_eq!(
+            (&seen.objects, &seen.extension),
+            (&state_of(expected).objects, &state_of(expected).extension)
+        );
+        assert_eq!(self.lock().unwrap().state().serial, seen.serial);
+        assert!(self.snapshot().has_same_content(&seen));
+        assert_eq!(self.journal_files(), [""; 0].map(PathBuf::from));
+    }
+
+    /// Nothing is touched, and deleting the file that the message names is a way out.
+    #[track_caller]
+    fn assert_refused(&self, phrases: &[&str]) {
+        let (journal, before) = (self.journal_files().remove(0), fs::read(self.path("state")).ok());
+        for opened in [self.read(), self.lock()] {
+            let error = opened.err().unwrap().to_string();
+            for phrase in phrases.iter().chain([&"delete", &journal.to_str().unwrap()]) {
+                assert!(error.contains(phrase), "{phrase:?} is not in: {error}");
+            }
+        }
+        assert_eq!(fs::read(self.path("state")).ok(), before);
+        fs::remove_file(journal).unwrap();
+        let mut store = self.lock().unwrap();
+        store.log(&[intent("next")]).unwrap();
+        assert_eq!(self.killed().read().unwrap().recovered(), 1);
+    }
+}
+
+fn files(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+}
+
+const PROVIDER: &str = r#"provider["registry.opentofu.org/hashicorp/cloud"]"#;
+
+fn address(name: &str) -> InstanceAddress {
+    format!("cloud_host.{name}").parse().unwrap()
+}
+
+fn intent(name: &str) -> Entry {
+    let provider = Arc::new(PROVIDER.parse().unwrap());
+    Entry::Creating(
+        address(name),
+        Some(Intent { provider, lookup_id: Some(name.into()), dependencies: [].into() }),
+    )
+}
+
+fn answered(name: &str) -> Entry {
+    Entry::Creating(address(name), None)
+}
+
+fn with_attributes(name: &str, attributes: &str) -> Entry {
+    let record = Record {
+        provider: Arc::new(PROVIDER.parse().unwrap()),
+        schema_version: 0,
+        attributes: attributes.into(),
+        sensitive_paths: Vec::new(),
+        private: Vec::new(),
+        dependencies: [].into(),
+        tainted: false,
+        create_before_destroy: false,
+    };
+    Entry::Object(address(name).current(), Some(record))
+}
+
+fn object(name: &str, id: &str) -> Entry {
+    with_attributes(name, &format!(r#"{{"id":"{id}"}}"#))
+}
+
+fn gone(name: &str) -> Entry {
+    Entry::Object(address(name).current(), None)
+}
+
+fn state_of(entries: &[Entry]) -> State {
+    let mut state = State::default();
+    entries.iter().for_each(|entry| state.enter(entry.clone()));
+    state
+}
