@@ -38,6 +38,12 @@ pub(crate) enum Command {
     Apply(Apply),
     /// Delete every object that the state records
     Destroy(Apply),
+    /// Apply and plan until nothing differs, then delete stamped orphans
+    Reconcile(Reconcile),
+    /// List the live objects that are ours, and in neither configuration nor state
+    Orphans(Observe),
+    /// Delete those objects
+    Prune(Prune),
     /// Tell which recorded objects are present, absent or not observed
     Observe(Observe),
     /// Show the state or a saved plan
@@ -130,6 +136,68 @@ pub(crate) struct Planning {
     /// Change nothing while any object is not observed; a saved plan remembers this
     #[arg(long)]
     pub strict: bool,
+    #[command(flatten)]
+    pub ways_out: WaysOut,
+}
+
+/// The user's word on what trueform will not guess.
+#[derive(Args)]
+pub(crate) struct WaysOut {
+    /// Accept the target that each provider leads to now
+    #[arg(long)]
+    pub rebind: bool,
+    /// This object is gone; without an address, all that read as missing are
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = optional_target)]
+    pub accept_absent: Vec<OptionalTarget>,
+    /// Import the object that a look-up finds for this instance; without an address, for all
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = optional_target)]
+    pub adopt: Vec<OptionalTarget>,
+    /// Delete this object, though it had prevent_destroy when its block was removed
+    #[arg(long, value_name = "ADDRESS")]
+    pub unprotect: Vec<Target>,
+}
+
+/// `None` stands for everything.
+pub(crate) type OptionalTarget = Option<Target>;
+
+fn optional_target(text: &str) -> Result<OptionalTarget, String> {
+    (!text.is_empty()).then(|| text.parse()).transpose()
+}
+
+#[derive(Args)]
+pub(crate) struct Approval {
+    /// Do not ask before making changes
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    pub auto_approve: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Reconcile {
+    /// Keep going, with this pause between passes, such as 5m
+    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    pub every: Option<Duration>,
+    /// The most times to apply and plan in one pass
+    #[arg(long, default_value = "5", value_name = "N")]
+    pub max_iterations: std::num::NonZeroUsize,
+    /// Change nothing while any object is not observed
+    #[arg(long)]
+    pub strict: bool,
+    #[command(flatten)]
+    pub approval: Approval,
+    #[command(flatten)]
+    pub ways_out: WaysOut,
+    #[command(flatten)]
+    pub walk: Walk,
+}
+
+#[derive(Args)]
+pub(crate) struct Prune {
+    #[command(flatten)]
+    pub approval: Approval,
+    #[command(flatten)]
+    pub ways_out: WaysOut,
+    #[command(flatten)]
+    pub walk: Walk,
 }
 
 #[derive(Args)]
@@ -150,9 +218,11 @@ pub(crate) struct Plan {
 pub(crate) struct Apply {
     /// A saved plan, to apply without asking
     pub plan: Option<PathBuf>,
-    /// Do not ask before making changes
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
-    pub auto_approve: bool,
+    #[command(flatten)]
+    pub approval: Approval,
+    /// Afterwards, plan again what was changed, and warn of what will not converge
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    pub verify: bool,
     /// The most rounds to run while something is deferred
     #[arg(long, default_value = "5", value_name = "N")]
     pub max_iterations: std::num::NonZeroUsize,
@@ -164,7 +234,7 @@ pub(crate) struct Apply {
 
 #[derive(Args)]
 pub(crate) struct Observe {
-    /// Print the observation envelope
+    /// Print JSON
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]

@@ -14,7 +14,14 @@ pub type ModuleFiles = BTreeMap<String, Str>;
 /// The files of every module, by directory. A saved plan carries one.
 pub type Snapshot = BTreeMap<String, ModuleFiles>;
 
-const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const OWN_ENDING: &str = ".trueform.hcl";
+const ENDINGS: [&str; 5] = [".tf", ".tf.json", ".tofu", ".tofu.json", OWN_ENDING];
+
+pub(crate) struct Blocks {
+    /// From the files that the peers read too.
+    pub shared: Vec<Block>,
+    pub own: Vec<Block>,
+}
 
 /// Hidden files are not, which also leaves out what editors keep beside a file.
 pub fn is_configuration_file(name: &str) -> bool {
@@ -27,8 +34,8 @@ pub(crate) fn parse(
     files: &ModuleFiles,
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
-) -> Vec<Block> {
-    let (mut blocks, mut overriding) = (Vec::new(), Vec::new());
+) -> Blocks {
+    let (mut blocks, mut overriding, mut own) = (Vec::new(), Vec::new(), Vec::new());
     for (name, text) in files {
         let Some((stem, ending)) =
             ENDINGS.iter().find_map(|ending| Some((name.strip_suffix(ending)?, *ending)))
@@ -45,13 +52,18 @@ pub(crate) fn parse(
         let (mut body, errors) = parser(file, text);
         diagnostics.extend(errors);
         let is_override = stem == "override" || stem.ends_with("_override");
-        if is_override { &mut overriding } else { &mut blocks }.append(&mut body.blocks);
+        let place = match is_override {
+            _ if ending == OWN_ENDING => &mut own,
+            true => &mut overriding,
+            false => &mut blocks,
+        };
+        place.append(&mut body.blocks);
         Parts::new(body, diagnostics).finish();
     }
     for block in overriding {
         overrides::merge(&mut blocks, block, diagnostics);
     }
-    blocks
+    Blocks { shared: blocks, own }
 }
 
 /// Joins paths and removes `.` and `..` by their text, as `path.module` shows them.

@@ -2,6 +2,7 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod additions;
 mod body;
 mod call;
 mod files;
@@ -14,12 +15,13 @@ mod resource;
 mod tree;
 mod values;
 
+pub use additions::{Gate, GateTest, Ownership};
 pub use call::ModuleCall;
 pub use files::{ModuleFiles, Snapshot, is_configuration_file};
 pub use module::{Backend, Check, Module};
 pub use providers::{ProviderBlock, ProviderRef, Requirement};
 pub use refactoring::{Import, Moved, Removed};
 pub use reference::{Reference, Subject};
-pub use resource::{IgnoreChanges, Lifecycle, Provisioner, Repeat, Resource};
+pub use resource::{IgnoreChanges, Lifecycle, Provisioner, Repeat, Resource, implied_provider};
 pub use tree::{Config, ModuleId, ModuleNode};
 pub use values::{Condition, Local, Output, Variable};

@@ -8,9 +8,10 @@ use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::Str;
 
 use crate::body::{self, Parts, has_labels};
+use crate::files::Blocks;
 use crate::{
-    Condition, Import, Local, ModuleCall, Moved, Output, ProviderBlock, Removed, Repeat, Requirement,
-    Resource, Variable,
+    Condition, Import, Local, ModuleCall, Moved, Output, Ownership, ProviderBlock, Removed, Repeat,
+    Requirement, Resource, Variable,
 };
 
 /// The kinds of top-level block, and the number of labels of each.
@@ -48,6 +49,8 @@ pub struct Module {
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
     pub checks: Vec<Check>,
+    /// Only the root's counts.
+    pub ownership: Option<Ownership>,
 }
 
 /// Where the state is kept.
@@ -65,9 +68,9 @@ pub struct Check {
 }
 
 impl Module {
-    pub(crate) fn decode(blocks: Vec<Block>, diagnostics: &mut Diagnostics) -> Self {
+    pub(crate) fn decode(Blocks { shared, own }: Blocks, diagnostics: &mut Diagnostics) -> Self {
         let mut module = Self::default();
-        for block in blocks {
+        for block in shared {
             match KINDS.iter().find(|(kind, _)| *kind == &*block.kind.text) {
                 Some((_, labels)) if has_labels(&block, *labels, diagnostics) => {
                     module.add(block, diagnostics)
@@ -78,6 +81,7 @@ impl Module {
                 }
             }
         }
+        own.into_iter().for_each(|block| module.add_own(block, diagnostics));
         module.refuse_duplicates(diagnostics);
         module
     }

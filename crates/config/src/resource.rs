@@ -6,7 +6,7 @@ use trueform_syntax::{Diagnostics, Span};
 use trueform_value::{Data, Path, Step, Str};
 
 use crate::body::{self, Parts};
-use crate::{Condition, ProviderRef};
+use crate::{Condition, Gate, ProviderRef};
 
 #[derive(Debug)]
 pub struct Resource {
@@ -16,6 +16,7 @@ pub struct Resource {
     pub depends_on: Vec<Traversal>,
     pub lifecycle: Lifecycle,
     pub provisioners: Vec<Provisioner>,
+    pub gate: Option<Gate>,
     /// The `check` block that holds this data source.
     pub check: Option<Str>,
     /// Without the meta-arguments.
@@ -58,14 +59,19 @@ pub struct Provisioner {
     pub body: Body,
 }
 
+/// The local name of the provider that a type belongs to, unless its block names another.
+pub fn implied_provider(type_name: &str) -> &str {
+    type_name.split('_').next().unwrap_or_default()
+}
+
 impl Resource {
     pub(crate) fn decode(mode: Mode, block: Block, diagnostics: &mut Diagnostics) -> Self {
         let type_name = block.labels[0].text.clone();
         let mut parts = Parts::new(block.body, diagnostics);
         let provider =
             parts.optional("provider").and_then(|expr| ProviderRef::decode(expr, parts.diagnostics));
-        let implied = || type_name.split('_').next().unwrap_or_default().into();
-        let provider = provider.unwrap_or_else(|| ProviderRef { local_name: implied(), alias: None });
+        let provider = provider
+            .unwrap_or_else(|| ProviderRef { local_name: implied_provider(&type_name).into(), alias: None });
         let (lifecycle, enabled) = match parts.block("lifecycle", 0) {
             Some(block) => Lifecycle::decode(mode, block.body, parts.diagnostics),
             None => (Lifecycle::default(), None),
@@ -82,6 +88,7 @@ impl Resource {
             depends_on: parts.traversals("depends_on"),
             lifecycle,
             provisioners,
+            gate: None,
             check: None,
             body: parts.rest(),
         }

@@ -8,7 +8,9 @@ use trueform_syntax::{Diagnostic, Diagnostics, Sources};
 use trueform_value::Str;
 
 use crate::body::unexpected;
-use crate::{Module, ModuleCall, ModuleFiles, ProviderBlock, ProviderRef, Repeat, Snapshot, files};
+use crate::{
+    Module, ModuleCall, ModuleFiles, ProviderBlock, ProviderRef, Repeat, Snapshot, files, implied_provider,
+};
 
 /// Far above real use. A module that calls itself, also through a link, ends here.
 const MAX_DEPTH: usize = 64;
@@ -22,6 +24,8 @@ pub struct Config {
     /// The root first, and each module before those that it calls.
     pub modules: Vec<ModuleNode>,
     pub snapshot: Snapshot,
+    /// The texts that its spans point into.
+    pub sources: Sources,
     /// For sources that name no host, where the host is not the default.
     hosts: HashMap<ProviderSource, ProviderSource>,
 }
@@ -53,7 +57,12 @@ impl Config {
     /// `read` gives the configuration files of a directory, named from the root module's.
     /// With errors, the configuration lacks what they concern.
     pub fn load(read: Reader, sources: &mut Sources) -> (Self, Diagnostics) {
-        let config = Self { modules: Vec::new(), snapshot: Snapshot::new(), hosts: HashMap::new() };
+        let config = Self {
+            modules: Vec::new(),
+            snapshot: Snapshot::new(),
+            sources: Sources::default(),
+            hosts: HashMap::new(),
+        };
         let mut loader = Loader { read, sources, parsed: HashMap::new(), config, diagnostics: Vec::new() };
         let root = loader.module(".").unwrap_or_else(|problem| {
             loader.diagnostics.push(Diagnostic::error("Unreadable configuration", problem));
@@ -64,6 +73,7 @@ impl Config {
             (1..loader.config.modules.len())
                 .for_each(|id| loader.config.check_call(id, &mut loader.diagnostics));
         }
+        loader.config.sources = loader.sources.clone();
         (loader.config, loader.diagnostics)
     }
 
@@ -109,7 +119,15 @@ impl Config {
                 constraints.extend(new);
             }
         }
+        for type_name in self.scanned_types() {
+            required.entry(self.provider_source(0, implied_provider(type_name))).or_default();
+        }
         required
+    }
+
+    /// The types that the `project` block lists for orphan scans.
+    pub fn scanned_types(&self) -> &[Str] {
+        self.root().ownership.as_ref().map_or(&[], |ownership| &ownership.scan)
     }
 
     /// The configuration that `name` means in a module: its own, one that its caller passes, or an
@@ -134,8 +152,8 @@ impl Config {
         match (own, call.providers.iter().find(|(inner, _)| is_it(inner))) {
             (Some(block), _) if !block.is_empty() => Some(here()),
             (_, Some((_, outer))) => self.resolve_provider(parent, outer),
-            (_, None) if alias.is_none() => self.resolve(parent, source.clone(), None),
-            (own, None) => own.map(|_| here()),
+            (Some(_), None) if self.repeating_call(id).is_none() => Some(here()),
+            (_, None) => alias.is_none().then(|| self.resolve(parent, source.clone(), None)).flatten(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use trueform_functions::Environment;
 use trueform_plan::{Event, Progress};
-use trueform_state::State;
+use trueform_state::{Entry, State};
 
 #[async_trait(?Send)]
 pub trait Host {
@@ -15,7 +15,12 @@ pub trait Host {
     /// The absolute path of `path.cwd`.
     fn working_dir(&self) -> &str;
 
+    /// The root module's directory, absolute.
+    fn root_dir(&self) -> &str;
+
     fn workspace(&self) -> &str;
+
+    fn has_several_workspaces(&self) -> bool;
 
     /// Events cost something to make, so they are made only on demand.
     fn event(&self, event: &dyn Fn() -> Event);
@@ -24,6 +29,12 @@ pub trait Host {
 
     /// Stores a snapshot during an apply. After a failure no new change starts.
     fn save(&self, state: &State) -> Result<(), String>;
+
+    /// Appends to the journal that follows the last snapshot. After a failure no new change starts.
+    fn log(&self, entries: &[Entry]) -> Result<(), String>;
+
+    /// Whether `url` is ready. An `Err` ends the wait.
+    async fn probe(&self, url: &str, expected_status: u16) -> Result<bool, String>;
 
     fn interruption(&self) -> Interruption;
 

@@ -6,11 +6,14 @@
 //! Internal to trueform: no stable API.
 
 mod apply;
+mod bindings;
 mod graph;
 mod holes;
 mod host;
+mod options;
 mod plan;
 mod providers;
+mod prune;
 mod relation;
 mod resource;
 mod stored;
@@ -18,20 +21,21 @@ mod tasks;
 mod validate;
 mod walk;
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::SystemTime;
+use std::collections::BTreeMap;
 
 use trueform_address::{InstanceAddress, ObjectAddress};
 use trueform_config::Config;
 use trueform_observe::Observation;
-use trueform_plan::{Goal, Plan, Secrets, Selection, Step, Totals};
+use trueform_plan::{Orphan, Plan, Pruned, Secrets, Step, Totals};
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
 use graph::Graph;
 pub use host::{Command, Host, Interruption};
+pub use options::{Again, Consent, PlanOptions, ScanWhen, WaysOut};
 pub use providers::Providers;
+pub use resource::GATE_TIMEOUT;
 pub use stored::Decoded;
 
 /// Its futures need a tokio runtime with timers, and stay on one thread.
@@ -41,38 +45,6 @@ pub struct Engine<'a> {
     host: &'a dyn Host,
     parallelism: usize,
     secrets: Secrets,
-}
-
-#[derive(Clone, Debug)]
-pub struct PlanOptions {
-    pub goal: Goal,
-    /// As given: not yet converted, and without defaults.
-    pub variables: BTreeMap<Str, Value>,
-    pub refresh: bool,
-    pub replace: Vec<InstanceAddress>,
-    pub selection: Selection,
-    /// Objects that an earlier round of this run changed, and that are now left as they are.
-    pub settled: HashSet<InstanceAddress>,
-    /// Put the attributes of what is present into the observation.
-    pub describe: bool,
-    pub time: SystemTime,
-}
-
-impl PlanOptions {
-    /// For everything, with a refresh, now.
-    pub fn new(goal: Goal, variables: BTreeMap<Str, Value>) -> Self {
-        let (replace, selection, settled) = Default::default();
-        Self {
-            goal,
-            variables,
-            refresh: true,
-            replace,
-            selection,
-            settled,
-            describe: false,
-            time: SystemTime::now(),
-        }
-    }
 }
 
 /// What an apply did. With errors, it did this much.
@@ -86,6 +58,8 @@ pub struct Applied {
     /// The attributes of every instance that was reached, with their marks.
     pub values: BTreeMap<InstanceAddress, Value>,
     pub totals: Totals,
+    /// The dropped objects that were deleted or skipped.
+    pub pruned: Pruned,
     /// The reads that had to wait for apply.
     pub observation: Observation,
     pub diagnostics: Diagnostics,
@@ -107,21 +81,36 @@ impl<'a> Engine<'a> {
 
     /// Changes nothing. There is a plan unless there is an error.
     pub async fn plan(&self, state: &State, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
+        self.providers.renew().await;
         let graph = match Graph::load(self, state).await {
             Ok(graph) => graph,
             Err(errors) => return (None, errors),
         };
-        let diagnostics = validate::run(self, &graph, false).await;
+        let is_first = options.changed.is_empty();
+        let diagnostics = if is_first { validate::run(self, &graph, false).await } else { Vec::new() };
         if diagnostics.iter().any(Diagnostic::is_error) {
             return (None, diagnostics);
         }
         plan::run(self, &graph, state, options, diagnostics).await
     }
 
-    /// Does what `plan` shows, and no more. `ephemeral` has the variables that a plan cannot hold.
+    /// Does what `plan` shows, and no more. `given` supplies the variables that a plan cannot hold.
     /// An `Err` means that nothing was changed.
-    pub async fn apply(&self, plan: &Plan, ephemeral: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
-        apply::run(self, &Graph::load(self, &plan.prior).await?, plan, ephemeral).await
+    pub async fn apply(&self, plan: &Plan, given: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
+        apply::run(self, &Graph::load(self, &plan.prior).await?, plan, given).await
+    }
+
+    /// Deletes orphans that the scan of `plan` found.
+    pub async fn prune(
+        &self,
+        plan: &Plan,
+        orphans: &[Orphan],
+        given: &BTreeMap<Str, Value>,
+    ) -> (Pruned, Diagnostics) {
+        match Graph::load(self, &plan.prior).await {
+            Ok(graph) => prune::run(self, &graph, plan, orphans, given).await,
+            Err(errors) => (Pruned::default(), errors),
+        }
     }
 
     /// The attributes of every record, as the installed providers' schemas type them.

@@ -1,7 +1,7 @@
 //! The providers of one run: one instance per configuration, started when it is first needed.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -17,6 +17,7 @@ pub struct Providers {
     instances: RefCell<HashMap<Key, Rc<Instance>>>,
     /// Replaced by an instance with a fresh configuration, and still to be closed.
     retired: RefCell<Vec<Rc<Instance>>>,
+    outdated: RefCell<HashSet<ProviderAddress>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -54,6 +55,7 @@ impl Providers {
             catalogs: RefCell::default(),
             instances: RefCell::default(),
             retired: RefCell::default(),
+            outdated: RefCell::default(),
         }
     }
 
@@ -127,6 +129,23 @@ impl Providers {
             self.instances.borrow_mut().remove(&key);
             self.retired.borrow_mut().push(instance);
         }
+    }
+
+    /// A provider remembers which kinds its target lacks, and the coming apply is to add one.
+    pub(crate) fn restart_for_next_plan(&self, address: &ProviderAddress) {
+        self.outdated.borrow_mut().insert(address.clone());
+    }
+
+    /// Before a plan: ends the instances that are outdated, replaced, or of no use.
+    pub(crate) async fn renew(&self) {
+        let (outdated, mut ending) = (self.outdated.take(), self.retired.take());
+        let is_spent = |key: &Key, instance: &mut Rc<Instance>| {
+            matches!(key, Key::Configuration(address) if outdated.contains(address))
+                || instance.configured.get().is_some_and(|configured| configured.outcome.is_err())
+        };
+        ending.extend(self.instances.borrow_mut().extract_if(is_spent).map(|(_, instance)| instance));
+        join_all(ending.iter().filter_map(|instance| Some(instance.started.get()?.as_ref().ok()?.close())))
+            .await;
     }
 
     pub(crate) async fn configured(&self, address: &ProviderAddress, config: &Value) -> Rc<Configured> {

@@ -43,7 +43,7 @@ impl Upstream {
         if other
             .blocker
             .as_ref()
-            .is_some_and(|new| self.blocker.as_ref().is_none_or(|old| new.is_hole && !old.is_hole))
+            .is_some_and(|new| self.blocker.as_ref().is_none_or(|old| new.cause > old.cause))
         {
             self.blocker.clone_from(&other.blocker);
         }

@@ -33,8 +33,13 @@ impl<'w> Phase<'w> for Validator {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
         let (block, unknown) = (instance.resource.block, instance.unknown());
         let config = instance.config()?.unmarked_deep();
-        check_ignored_paths(&block.lifecycle.ignore_changes, &instance.resource.schema.block.ty)?;
+        check_ignored_paths(
+            instance.walk,
+            &block.lifecycle.ignore_changes,
+            &instance.resource.schema.block.ty,
+        )?;
         instance.check_preconditions()?;
+        instance.check_gate()?;
         instance.check_postconditions(&unknown)?;
         validate_provisioners(&block.provisioners, &instance.frame().with_self(&unknown))?;
         let provider = instance.walk.engine.providers.unconfigured(instance.provider()).await;
@@ -63,12 +68,19 @@ fn report(walk: &Walk, problems: &[Problem], body: &Body) {
 }
 
 /// A misspelt path would protect nothing.
-fn check_ignored_paths(ignore: &IgnoreChanges, object: &Type) -> Outcome<()> {
+fn check_ignored_paths(walk: &Walk, ignore: &IgnoreChanges, object: &Type) -> Outcome<()> {
     let IgnoreChanges::Paths(paths) = ignore else { return Ok(()) };
     for (path, span) in paths {
         let reached = path.0.iter().try_fold(object, |ty, step| match (ty, step) {
             (Type::Dynamic, _) => Some(ty),
             (Type::Object(object), Step::Attr(name) | Step::Key(name)) => object.get(name),
+            (Type::Map(element), Step::Attr(key)) => {
+                let detail = format!("A key of a map counts only in brackets. Write [{key:?}].");
+                walk.report(
+                    Diagnostic::warning("This ignore_changes element has no effect", detail).at(*span),
+                );
+                Some(&**element)
+            }
             (Type::Map(element), _) | (Type::List(element), Step::Index(_)) => Some(&**element),
             (Type::Tuple(elements), Step::Index(index)) => elements.get(*index),
             _ => None,

@@ -15,6 +15,9 @@ pub trait Scope {
 
     fn environment(&self) -> &dyn Environment;
 
+    /// `nonsensitive()` has returned this.
+    fn revealed(&self, _value: &Value) {}
+
     /// Calls `provider::PROVIDER::FUNCTION`. The arguments are as evaluated: unconverted, with their marks.
     fn call_provider(
         &self,

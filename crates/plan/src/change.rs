@@ -36,6 +36,12 @@ pub struct Change {
     pub unrecorded: bool,
     /// The replaced object stays, deposed, until deferred objects no longer need it.
     pub keeps_deposed: bool,
+    /// Only values that are read during apply force the replacement. It is dropped if they turn out unchanged.
+    pub conditional: bool,
+    /// The stamp on the object is not that of its block, which is reason enough for an update.
+    pub restamps: bool,
+    /// Its gate has not passed since it was last changed, so apply probes it again.
+    pub gate_pending: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,17 +89,34 @@ pub enum Hold {
     UnknownInstances,
     /// Its provider's configuration is not known yet.
     UnknownProvider,
+    /// Its target does not know its kind yet.
+    UnknownKind,
+    /// Its block is gone, and had `prevent_destroy`.
+    Protected,
+    /// Its provider cannot delete it.
+    NoDelete,
     /// It depends on something that is held.
     After(Blocker),
     /// It would be deleted while something that is held may still need it.
     NeededBy(Blocker),
 }
 
-/// The hole or deferral that a hold goes back to.
+/// The object that a hold goes back to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blocker {
     pub address: Str,
-    pub is_hole: bool,
+    pub cause: Cause,
+}
+
+/// In the order of how hard each is to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// Applying the rest ends it.
+    Deferral,
+    NoDelete,
+    Protected,
+    Hole,
 }
 
 /// A resource or module call whose instances are not known yet.
@@ -158,17 +181,31 @@ impl Change {
             import_id: None,
             unrecorded: false,
             keeps_deposed: false,
+            conditional: false,
+            restamps: false,
+            gate_pending: false,
         }
     }
 
-    /// A move or an import is something, even if the object stays as it is.
+    /// A move, an import or a gate is something, even if the object stays as it is.
     pub fn is_noop(&self) -> bool {
-        self.action == Action::Noop && self.previous.is_none() && self.import_id.is_none()
+        !self.acts() && self.previous.is_none()
+    }
+
+    /// Whether it needs its provider during apply.
+    pub fn acts(&self) -> bool {
+        self.action != Action::Noop || self.import_id.is_some() || self.gate_pending
+    }
+
+    /// Why its delete is skipped, if it is.
+    pub fn skip_reason(&self) -> Option<&'static str> {
+        self.hold.as_ref().filter(|_| self.action == Action::Delete)?.cause().skip_reason()
     }
 
     pub fn step(&self) -> Step {
         let (action, reason) = match (&self.hold, self.action) {
             (Some(Hold::Hole), _) => ("unobserved", None),
+            (Some(hold), _) if self.skip_reason().is_some() => ("noop", Some(hold.to_string())),
             (Some(hold), _) => ("deferred", Some(hold.to_string())),
             (None, Action::Noop) if self.import_id.is_some() => ("import", None),
             (None, Action::Noop) => ("noop", None),
@@ -189,15 +226,19 @@ impl Change {
         }
     }
 
-    fn update_reason(&self) -> String {
+    /// The top-level attributes that change.
+    pub fn changed_attributes(&self) -> impl Iterator<Item = &(Str, Value)> {
         let differs =
             |(name, after): &&(Str, Value)| self.before.get(name).is_none_or(|before| !before.same(after));
-        let names: Vec<&str> =
-            self.after.entries().into_iter().flatten().filter(differs).map(|(name, _)| &**name).collect();
-        if names.is_empty() {
-            "its sensitivity changes".to_owned()
-        } else {
-            format!("changes to {}", names.join(", "))
+        self.after.entries().into_iter().flatten().filter(differs)
+    }
+
+    fn update_reason(&self) -> String {
+        let names: Vec<&str> = self.changed_attributes().map(|(name, _)| &**name).collect();
+        match &names[..] {
+            _ if self.restamps => "the written inputs changed".to_owned(),
+            [] => "its sensitivity changes".to_owned(),
+            _ => format!("changes to {}", names.join(", ")),
         }
     }
 
@@ -219,12 +260,24 @@ impl Change {
 }
 
 impl Hold {
-    /// Otherwise it is a deferral, which applying the rest ends.
-    pub fn is_for_hole(&self) -> bool {
+    pub fn cause(&self) -> Cause {
         match self {
-            Self::Hole => true,
-            Self::UnknownInstances | Self::UnknownProvider => false,
-            Self::After(blocker) | Self::NeededBy(blocker) => blocker.is_hole,
+            Self::Hole => Cause::Hole,
+            Self::UnknownInstances | Self::UnknownProvider | Self::UnknownKind => Cause::Deferral,
+            Self::Protected => Cause::Protected,
+            Self::NoDelete => Cause::NoDelete,
+            Self::After(blocker) | Self::NeededBy(blocker) => blocker.cause,
+        }
+    }
+}
+
+impl Cause {
+    /// The `reason` of the `prune` event, where a delete is skipped and not just put off.
+    pub fn skip_reason(self) -> Option<&'static str> {
+        match self {
+            Self::Protected => Some("protected"),
+            Self::NoDelete => Some("no-delete"),
+            Self::Deferral | Self::Hole => None,
         }
     }
 }
@@ -236,6 +289,9 @@ impl fmt::Display for Hold {
             Self::Hole => f.write_str("it was not observed"),
             Self::UnknownInstances => f.write_str("its instances are known only after apply"),
             Self::UnknownProvider => f.write_str("its provider's configuration is known only after apply"),
+            Self::UnknownKind => f.write_str("its kind is known only after apply"),
+            Self::Protected => f.write_str("it is protected: it had prevent_destroy"),
+            Self::NoDelete => f.write_str("its provider cannot delete it"),
             Self::After(blocker) => write!(f, "it waits for {blocker}"),
             Self::NeededBy(blocker) => write!(f, "it is kept for {blocker}"),
         }
@@ -244,7 +300,13 @@ impl fmt::Display for Hold {
 
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, which {}", self.address, if self.is_hole { "was not observed" } else { "is deferred" })
+        let state = match self.cause {
+            Cause::Deferral => "is deferred",
+            Cause::NoDelete => "cannot be deleted",
+            Cause::Protected => "is protected",
+            Cause::Hole => "was not observed",
+        };
+        write!(f, "{}, which {state}", self.address)
     }
 }
 

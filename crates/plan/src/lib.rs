@@ -4,6 +4,7 @@
 
 mod change;
 mod file;
+mod orphans;
 mod report;
 mod schemas;
 mod secrets;
@@ -13,13 +14,14 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use trueform_address::Target;
+use trueform_address::{ProviderAddress, Target};
 use trueform_observe::Observation;
-use trueform_state::State;
+use trueform_state::{RecordedBinding, State};
 use trueform_value::{Str, Value};
 
-pub use change::{Action, Blocker, Change, Deferral, Hold, OutputChange, Step, Why};
+pub use change::{Action, Blocker, Cause, Change, Deferral, Hold, OutputChange, Step, Why};
 pub use file::{FileError, SavedPlan};
+pub use orphans::{Orphan, Pruned, Scan};
 pub use report::{Activity, Event, NodePhase, NodeState, Progress, Stage};
 pub use schemas::Schemas;
 pub use secrets::Secrets;
@@ -46,7 +48,14 @@ pub struct Plan {
     pub drift: Vec<Change>,
     /// The result of every read, by address.
     pub observation: Observation,
+    /// The target that each provider configuration had. An apply refuses any other.
+    pub targets: BTreeMap<ProviderAddress, RecordedBinding>,
     pub schemas: Schemas,
+    /// The secrets that `nonsensitive()` has declared open.
+    pub revealed: Vec<Str>,
+    /// Only on request. It is never stored, since an orphan's attributes may hold credentials.
+    #[serde(skip)]
+    pub scan: Option<Scan>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,7 +106,30 @@ impl Plan {
     /// Whether a later round, after this one is applied, has more to plan.
     pub fn has_deferrals(&self) -> bool {
         let holds = self.changes.iter().filter_map(|change| change.hold.as_ref());
-        holds.chain(self.deferrals.iter().map(|deferral| &deferral.hold)).any(|hold| !hold.is_for_hole())
+        holds
+            .chain(self.deferrals.iter().map(|deferral| &deferral.hold))
+            .any(|hold| hold.cause() == Cause::Deferral)
+    }
+
+    /// Whether applying it leaves nothing undone. A skipped delete counts as done.
+    pub fn is_complete(&self) -> bool {
+        !self.has_holes()
+            && self.deferrals.is_empty()
+            && self.changes.iter().all(|it| it.hold.is_none() || it.skip_reason().is_some())
+    }
+
+    /// The changes to objects that keep it from being converged.
+    pub fn unsettled(&self) -> impl Iterator<Item = &Change> {
+        self.actionable().filter(|change| change.address.instance.is_managed())
+    }
+
+    /// Every sensitive value in it.
+    pub fn secrets(&self) -> Secrets {
+        let secrets = Secrets::default();
+        let sides = self.changes.iter().chain(&self.drift).flat_map(|change| [&change.before, &change.after]);
+        sides.chain(self.variables.values()).for_each(|value| secrets.learn(value));
+        self.revealed.iter().for_each(|text| secrets.reveal(&Value::string(text.clone())));
+        secrets
     }
 
     pub fn totals(&self) -> Totals {

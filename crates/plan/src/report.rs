@@ -26,6 +26,24 @@ pub enum Event {
         id: String,
         url: String,
     },
+    Iteration {
+        n: usize,
+        converged: bool,
+    },
+    Prune {
+        /// `deleted` or `skipped`.
+        state: &'static str,
+        id: String,
+        #[serde(rename = "type")]
+        type_name: Str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<&'static str>,
+    },
+    Orphan {
+        id: String,
+        #[serde(rename = "type")]
+        type_name: Str,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,6 +75,8 @@ pub enum Activity {
     Refresh,
     Read,
     Import,
+    /// The address has only the type.
+    Scan,
     Create,
     Update,
     Delete,

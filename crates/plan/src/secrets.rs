@@ -1,40 +1,89 @@
 //! Providers and commands quote what they were given. Sensitive values are masked in such text.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use trueform_value::{Data, Str, Value};
 
 /// Masking anything shorter would mangle ordinary words.
 const SHORTEST: usize = 6;
 const MASK: &str = "(sensitive value)";
 
-#[derive(Clone, Default)]
-pub struct Secrets(RefCell<HashSet<Str>>);
+#[derive(Debug, Default)]
+pub struct Secrets {
+    known: RefCell<HashSet<Str>>,
+    revealed: RefCell<BTreeSet<Str>>,
+    /// Built when it is first needed after a change.
+    matcher: RefCell<Option<Option<AhoCorasick>>>,
+}
+
+/// Visits each string that is long enough to mask. With `all` false, only those under a mark.
+fn strings(value: &Value, all: bool, visit: &mut dyn FnMut(&Str)) {
+    if !all && value.deep_marks().is_empty() {
+        return;
+    }
+    let all = all || !value.marks().is_empty();
+    match value.data() {
+        Data::String(text) if text.chars().nth(SHORTEST - 1).is_some() => visit(text),
+        Data::List(items) | Data::Set(items) | Data::Tuple(items) => {
+            items.iter().for_each(|item| strings(item, all, visit))
+        }
+        Data::Map(entries) | Data::Object(entries) => {
+            entries.iter().for_each(|(_, item)| strings(item, all, visit))
+        }
+        _ => {}
+    }
+}
+
+/// As it is, and as it reads inside quotes: in a message, in JSON, and in the JSON that Go writes.
+fn spellings(secret: &str) -> [String; 4] {
+    let inner = |quoted: String| quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or(secret).to_owned();
+    let json = inner(serde_json::to_string(secret).unwrap_or_default());
+    let for_html = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+    [secret.to_owned(), inner(format!("{secret:?}")), json, for_html]
+}
 
 impl Secrets {
     /// Remembers the marked strings in `value`.
     pub fn learn(&self, value: &Value) {
-        self.collect(value, false);
+        strings(value, false, &mut |text| {
+            if self.known.borrow_mut().insert(text.clone()) {
+                self.matcher.take();
+            }
+        });
     }
 
-    fn collect(&self, value: &Value, inside_marked: bool) {
-        if !inside_marked && value.deep_marks().is_empty() {
-            return;
+    /// The user has said that these strings may be shown, whatever secret they hold.
+    pub fn reveal(&self, value: &Value) {
+        strings(value, true, &mut |text| _ = self.revealed.borrow_mut().insert(text.clone()));
+    }
+
+    pub fn revealed(&self) -> Vec<Str> {
+        self.revealed.borrow().iter().cloned().collect()
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        let known = self.known.borrow();
+        if known.is_empty() {
+            return text.to_owned();
         }
-        let marked = inside_marked || !value.marks().is_empty();
-        match value.data() {
-            Data::String(text) if text.chars().count() >= SHORTEST => {
-                drop(self.0.borrow_mut().insert(text.clone()))
-            }
-            Data::List(items) | Data::Set(items) | Data::Tuple(items) => {
-                items.iter().for_each(|item| self.collect(item, marked));
-            }
-            Data::Map(entries) | Data::Object(entries) => {
-                entries.iter().for_each(|(_, item)| self.collect(item, marked))
-            }
-            _ => {}
-        }
+        let build = || {
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(known.iter().flat_map(|it| spellings(it)))
+                .ok()
+        };
+        let (mut matcher, mut masked) = (self.matcher.borrow_mut(), String::new());
+        // With more secrets than the matcher can hold, nothing is shown.
+        let Some(matcher) = matcher.get_or_insert_with(build) else { return MASK.to_owned() };
+        matcher.replace_all_with(text, &mut masked, |_, secret, masked| {
+            let is_open =
+                self.revealed.borrow().iter().any(|open| open.contains(secret) && text.contains(&**open));
+            masked.push_str(if is_open { secret } else { MASK });
+            true
+        });
+        masked
     }
 
     /// `value` for display: a string stands in for each marked part, so collections become tuples and objects.
@@ -49,15 +98,35 @@ impl Secrets {
             _ => value.clone(),
         }
     }
+}
 
-    pub fn mask(&self, text: &str) -> String {
-        // Messages often quote a value, which escapes some of its characters.
-        let spellings =
-            |secret: &Str| [secret.to_string(), format!("{secret:?}").trim_matches('"').to_owned()];
-        let mut found: Vec<String> =
-            self.0.borrow().iter().flat_map(spellings).filter(|it| text.contains(it)).collect();
-        // The longest first, since one secret may hold another.
-        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        found.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+#[cfg(test)]
+mod tests {
+    use trueform_value::Marks;
+
+    use super::*;
+
+    fn knowing(texts: &[&str]) -> Secrets {
+        let secrets = Secrets::default();
+        secrets.learn(
+            &Value::tuple(texts.iter().map(|text| Value::string(*text)).collect()).marked(Marks::SENSITIVE),
+        );
+        secrets
+    }
+
+    #[test]
+    fn a_secret_is_masked_however_it_is_quoted() {
+        let secrets = knowing(&["a\"b<cdef", "short"]);
+        for text in [r#"a"b<cdef"#, r#"a\"b<cdef"#, r#"a\"b\u003ccdef"#] {
+            assert_eq!(secrets.mask(&format!("[{text}] short")), "[(sensitive value)] short");
+        }
+    }
+
+    #[test]
+    fn only_what_was_revealed_is_shown() {
+        let secrets = knowing(&["hunter2"]);
+        secrets.reveal(&Value::string("user:hunter2"));
+        assert_eq!(secrets.mask("user:hunter2"), "user:hunter2");
+        assert_eq!(secrets.mask("password hunter2"), "password (sensitive value)");
     }
 }

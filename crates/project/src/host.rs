@@ -1,6 +1,6 @@
 //! The engine's host on this machine.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use trueform_engine::{Command, Host, Interruption};
 use trueform_functions::Environment;
-use trueform_plan::{Event, Progress};
-use trueform_state::State;
+use trueform_plan::{Event, Progress, Stage};
+use trueform_state::{Entry, State};
 use trueform_store::{LocalState, Machine};
 
 use crate::{Project, command};
@@ -44,6 +44,9 @@ impl Interrupts {
 pub(crate) struct LocalHost<'l> {
     pub project: Project,
     pub working_dir: String,
+    pub root_dir: String,
+    /// The listener hears nothing meanwhile.
+    pub is_quiet: Cell<bool>,
     /// Validation has no state.
     pub store: RefCell<Option<LocalState>>,
     pub listener: &'l dyn Listener,
@@ -60,16 +63,28 @@ impl Host for LocalHost<'_> {
         &self.working_dir
     }
 
+    fn root_dir(&self) -> &str {
+        &self.root_dir
+    }
+
+    fn has_several_workspaces(&self) -> bool {
+        self.project.has_several_workspaces()
+    }
+
     fn workspace(&self) -> &str {
         &self.project.workspace
     }
 
     fn event(&self, event: &dyn Fn() -> Event) {
-        self.listener.event(event);
+        if !self.is_quiet.get() {
+            self.listener.event(event);
+        }
     }
 
     fn progress(&self, progress: &Progress) {
-        self.listener.progress(progress);
+        if !self.is_quiet.get() || matches!(progress.stage, Stage::Still(_)) {
+            self.listener.progress(progress);
+        }
     }
 
     fn save(&self, state: &State) -> Result<(), String> {
@@ -79,6 +94,22 @@ impl Host for LocalHost<'_> {
             .ok_or("No state is open.")?
             .save(state)
             .map_err(|error| error.to_string())
+    }
+
+    fn log(&self, entries: &[Entry]) -> Result<(), String> {
+        self.store
+            .borrow_mut()
+            .as_mut()
+            .ok_or("No state is open.")?
+            .log(entries)
+            .map_err(|error| error.to_string())
+    }
+
+    async fn probe(&self, url: &str, expected_status: u16) -> Result<bool, String> {
+        let (probe, url) = (self.project.settings.probe.clone(), url.to_owned());
+        tokio::task::spawn_blocking(move || probe(&url, expected_status))
+            .await
+            .unwrap_or_else(|_| Err("The probe panicked.".to_owned()))
     }
 
     fn interruption(&self) -> Interruption {

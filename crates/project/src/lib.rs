@@ -5,9 +5,11 @@
 //! Internal to trueform: no stable API.
 
 mod command;
+mod convergence;
 mod host;
 mod project;
 mod providers;
+mod reconcile;
 mod rounds;
 mod run;
 mod settings;
@@ -15,9 +17,10 @@ mod variables;
 
 pub use host::{Interrupts, Listener};
 pub use project::Project;
+pub use reconcile::NOT_CONVERGED;
 pub use rounds::{Outcome, Rounds, Verdict};
 pub use run::{Locking, Run};
-pub use settings::Settings;
+pub use settings::{Probe, Settings};
 pub use variables::Assignment;
 
 /// The version of the language and of the peers' formats that trueform implements.

@@ -55,6 +55,18 @@ impl Project {
         self.config.snapshot.get(".").is_some_and(|files| !files.is_empty())
     }
 
+    /// An empty configuration would destroy everything, and mostly means the wrong directory.
+    pub fn require_files(&self) -> Result<(), Diagnostic> {
+        let detail =
+            "This directory has no .tf file. Change to the right one, or use destroy to delete everything.";
+        if self.has_files() { Ok(()) } else { Err(Diagnostic::error("No configuration files", detail)) }
+    }
+
+    pub(crate) fn has_several_workspaces(&self) -> bool {
+        let others = fs::read_dir(self.settings.dir.join("terraform.tfstate.d"));
+        self.workspace != DEFAULT_WORKSPACE || others.is_ok_and(|mut entries| entries.next().is_some())
+    }
+
     /// Where the peers' `local` backend keeps it.
     pub fn state_path(&self) -> PathBuf {
         let configured = self.config.root().backend.as_ref().and_then(|backend| backend.path.as_deref());

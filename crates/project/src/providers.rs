@@ -9,6 +9,7 @@ use trueform_plugin::{Plugin, PluginSpec};
 use trueform_provider::Factory;
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_targets::Surroundings;
 
 use crate::Project;
 
@@ -102,12 +103,15 @@ impl Project {
     }
 
     fn plugin(&self, source: &ProviderSource, executable: std::path::PathBuf) -> Arc<dyn Factory> {
-        Arc::new(Plugin::new(PluginSpec {
+        let plugin = Plugin::new(PluginSpec {
             name: source.to_string(),
             executable,
             working_dir: self.settings.dir.clone(),
             cache_dir: self.settings.cache_dir(),
             env: self.settings.env.clone().into_iter().collect(),
-        }))
+        });
+        let surroundings =
+            Surroundings { working_dir: self.settings.dir.clone(), env: self.settings.env.clone() };
+        trueform_targets::informed(source, Arc::new(plugin), surroundings)
     }
 }

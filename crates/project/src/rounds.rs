@@ -1,20 +1,23 @@
-//! An apply: plan and apply again until nothing is deferred.
+//! An apply: plan and apply again until nothing is deferred, then verify.
 
 use std::collections::BTreeMap;
 
 use trueform_address::InstanceAddress;
-use trueform_engine::PlanOptions;
+use trueform_engine::{Again, PlanOptions};
 use trueform_observe::Observation;
-use trueform_plan::{Plan, Secrets, Step, Totals};
+use trueform_plan::{Goal, Plan, Pruned, Scan, Secrets, Step, Totals};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value, json};
 
 use crate::Run;
+use crate::convergence::perpetual_diffs;
 
 pub struct Rounds<'r> {
     /// Change nothing while there is any hole.
     pub strict: bool,
     pub limit: usize,
+    /// Afterwards, plan again what was changed and its neighbours, and warn of what still differs.
+    pub verify: bool,
     /// Sees each round's plan and warnings, and says whether to apply it.
     pub approve: &'r mut dyn FnMut(&Plan, Diagnostics) -> bool,
 }
@@ -41,66 +44,91 @@ pub struct Outcome {
     pub steps: Vec<Step>,
     pub values: BTreeMap<InstanceAddress, Value>,
     pub totals: Totals,
+    /// Dropped objects and orphans.
+    pub pruned: Pruned,
+    /// What a scan found, if there was one.
+    pub scan: Option<Scan>,
     /// The reads of the last round.
     pub observation: Observation,
     /// What is still deferred or held.
     pub remaining: Vec<Step>,
+    pub secrets: Secrets,
     pub diagnostics: Diagnostics,
 }
 
 impl Run<'_> {
-    pub fn apply_in_rounds(&self, mut options: PlanOptions, rounds: Rounds) -> Outcome {
+    pub fn apply_in_rounds(&self, mut options: PlanOptions, mut rounds: Rounds) -> Outcome {
         let mut outcome = Outcome::default();
-        for _ in 0..rounds.limit {
+        while outcome.rounds < rounds.limit {
             let (plan, diagnostics) = self.plan(&options);
             let Some(plan) = plan else { return outcome.failed(diagnostics) };
-            if !(rounds.approve)(&plan, diagnostics) && !(rounds.strict && plan.has_holes()) {
-                return Outcome { verdict: Verdict::Declined, ..outcome };
-            }
-            let changed = self.apply_round(&plan, &options.variables, rounds.strict, &mut outcome);
+            let has_progressed = self.round(&plan, diagnostics, &mut options, &mut rounds, &mut outcome);
             if outcome.verdict != Verdict::Incomplete
                 || !plan.has_deferrals()
-                || changed.is_empty()
+                || !has_progressed
                 || self.is_interrupted()
             {
                 break;
             }
-            options.settled.extend(changed);
+        }
+        if rounds.verify {
+            self.verify(options, &mut outcome);
         }
         outcome
     }
 
     /// A saved plan does only what it shows. `given` supplies its ephemeral variables.
-    pub fn apply_saved(&self, plan: &Plan, given: &BTreeMap<Str, Value>, strict: bool) -> Outcome {
-        let mut outcome = Outcome::default();
-        self.apply_round(plan, given, strict, &mut outcome);
-        outcome
-    }
-
-    /// Returns the instances that it changed.
-    fn apply_round(
+    pub fn apply_saved(
         &self,
         plan: &Plan,
         given: &BTreeMap<Str, Value>,
         strict: bool,
-        outcome: &mut Outcome,
-    ) -> Vec<InstanceAddress> {
-        outcome.observation = plan.observation.clone();
-        if strict && plan.has_holes() {
-            outcome.verdict = Verdict::Refused;
-            return Vec::new();
+        verify: bool,
+    ) -> Outcome {
+        let variables =
+            given.iter().chain(&plan.variables).map(|(name, value)| (name.clone(), value.clone()));
+        let mut options = PlanOptions {
+            selection: plan.selection.clone(),
+            time: plan.time,
+            ..PlanOptions::new(plan.goal, variables.collect())
+        };
+        let (mut outcome, mut rounds) =
+            (Outcome::default(), Rounds { strict, limit: 1, verify, approve: &mut |_, _| true });
+        self.round(plan, Vec::new(), &mut options, &mut rounds, &mut outcome);
+        if verify {
+            self.verify(options, &mut outcome);
         }
-        let ephemeral = given.iter().filter(|(name, _)| !plan.variables.contains_key(*name));
-        let applied =
-            match self.apply(plan, &ephemeral.map(|(name, value)| (name.clone(), value.clone())).collect()) {
-                Ok(applied) => applied,
-                Err(errors) => {
-                    *outcome = std::mem::take(outcome).failed(errors);
-                    return Vec::new();
-                }
-            };
+        outcome
+    }
+
+    /// Applies `plan` if it is approved. Returns whether anything was changed.
+    pub(crate) fn round(
+        &self,
+        plan: &Plan,
+        warnings: Diagnostics,
+        options: &mut PlanOptions,
+        rounds: &mut Rounds,
+        outcome: &mut Outcome,
+    ) -> bool {
+        (outcome.observation, outcome.secrets) = (plan.observation.clone(), plan.secrets());
+        let is_approved = (rounds.approve)(plan, warnings);
+        let applied = match (rounds.strict && plan.has_holes(), is_approved) {
+            (true, _) => Err((Verdict::Refused, Vec::new())),
+            (_, false) => Err((Verdict::Declined, Vec::new())),
+            _ => self.apply(plan, &options.variables).map_err(|errors| (Verdict::Failed, errors)),
+        };
+        let applied = match applied {
+            Ok(applied) => applied,
+            Err((verdict, errors)) => {
+                outcome.verdict = verdict;
+                outcome.diagnostics.extend(errors);
+                return false;
+            }
+        };
         outcome.rounds += 1;
         outcome.totals += applied.totals;
+        outcome.pruned.extend(applied.pruned);
+        applied.values.values().for_each(|value| outcome.secrets.learn(value));
         outcome.values.extend(applied.values);
         // What the plan saw does not outrank a later failure to look.
         for (name, entry) in applied.observation.unobserved() {
@@ -114,27 +142,51 @@ impl Run<'_> {
         outcome.diagnostics.extend(applied.diagnostics);
         outcome.verdict = match outcome.diagnostics.iter().any(Diagnostic::is_error) {
             true => Verdict::Failed,
-            false if plan.has_deferrals() || !outcome.observation.unobserved().is_empty() => {
-                Verdict::Incomplete
-            }
-            false => Verdict::Complete,
+            false if plan.is_complete() && outcome.observation.unobserved().is_empty() => Verdict::Complete,
+            false => Verdict::Incomplete,
         };
-        applied
-            .changed
-            .into_iter()
-            .filter(|address| address.deposed.is_none())
-            .map(|address| address.instance)
-            .collect()
+        let has_progressed = !applied.changed.is_empty();
+        options.changed.extend(
+            applied
+                .changed
+                .into_iter()
+                .filter(|address| address.deposed.is_none())
+                .map(|address| address.instance),
+        );
+        // The user's word was about the objects as they were before this round.
+        options
+            .ways_out
+            .accept_absent
+            .named
+            .retain(|target| !options.changed.iter().any(|address| target.contains(address)));
+        has_progressed
+    }
+
+    fn verify(&self, options: PlanOptions, outcome: &mut Outcome) {
+        if outcome.verdict != Verdict::Complete || options.goal != Goal::Match || options.changed.is_empty() {
+            return;
+        }
+        let options = PlanOptions { again: Again::Verify, refresh: true, ..options };
+        match self.quietly(|| self.plan(&options)) {
+            (Some(plan), _) => outcome.diagnostics.extend(perpetual_diffs(&plan)),
+            (None, errors) => {
+                outcome.diagnostics.extend(errors.iter().find(|error| error.is_error()).map(|error| {
+                    Diagnostic::warning(
+                        "The result could not be verified",
+                        format!("{}. Run a plan to see more.", error.summary),
+                    )
+                }))
+            }
+        }
     }
 }
 
 impl Outcome {
     /// Each node's attributes, with every sensitive value masked.
     pub fn outputs(&self) -> BTreeMap<String, serde_json::Value> {
-        let secrets = Secrets::default();
-        self.values.values().for_each(|value| secrets.learn(value));
         let as_json = |value: &Value| {
-            serde_json::from_str(&json::encode_plain(&secrets.redact(&value.unknown_as_null())).ok()?).ok()
+            serde_json::from_str(&json::encode_plain(&self.secrets.redact(&value.unknown_as_null())).ok()?)
+                .ok()
         };
         self.values
             .iter()
@@ -142,7 +194,7 @@ impl Outcome {
             .collect()
     }
 
-    fn failed(mut self, diagnostics: Diagnostics) -> Self {
+    pub(crate) fn failed(mut self, diagnostics: Diagnostics) -> Self {
         self.diagnostics.extend(diagnostics);
         Self { verdict: Verdict::Failed, ..self }
     }

@@ -1,12 +1,12 @@
 //! One run: the state, locked, and the providers, started as needed. Dropping it ends both.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use trueform_address::ProviderSource;
 use trueform_engine::{Applied, Decoded, Engine, Host, Interruption, PlanOptions, Providers};
-use trueform_plan::{Plan, SavedPlan};
+use trueform_plan::{Event, Orphan, Plan, Pruned, SavedPlan};
 use trueform_state::State;
 use trueform_store::{LocalState, StoreError, write_atomically};
 use trueform_syntax::{Diagnostic, Diagnostics};
@@ -27,6 +27,7 @@ pub enum Locking {
 pub struct Run<'l> {
     pub parallelism: usize,
     host: LocalHost<'l>,
+    locking: Locking,
     providers: Providers,
     versions: BTreeMap<ProviderSource, String>,
     runtime: tokio::runtime::Runtime,
@@ -43,9 +44,25 @@ impl<'l> Run<'l> {
         let found = project.find_providers(store.as_ref().map_or(&State::default(), LocalState::state))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let working_dir = project.settings.working_dir.to_string_lossy().into_owned();
+        let root_dir = project.settings.dir.to_string_lossy().into_owned();
+        if let Some(count) = store.as_ref().map(LocalState::recovered).filter(|count| *count > 0) {
+            let detail = format!(
+                "It ended before it had saved the state. {count} entries of its journal were replayed."
+            );
+            project.warnings.push(Diagnostic::warning("Recovered from an interrupted run", detail));
+        }
         Ok(Self {
+            locking,
             parallelism: 10,
-            host: LocalHost { project, working_dir, store: RefCell::new(store), listener, interrupts },
+            host: LocalHost {
+                project,
+                working_dir,
+                root_dir,
+                is_quiet: Cell::new(false),
+                store: RefCell::new(store),
+                listener,
+                interrupts,
+            },
             providers: Providers::new(found.factories),
             versions: found.versions,
             runtime: runtime.map_err(|error| Diagnostic::error("Cannot start", format!("{error}.")))?,
@@ -106,8 +123,8 @@ impl<'l> Run<'l> {
     }
 
     /// Applies, and stores the result whatever went wrong. An `Err` means that nothing was changed.
-    pub fn apply(&self, plan: &Plan, ephemeral: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
-        let mut applied = self.runtime.block_on(self.engine().apply(plan, ephemeral))?;
+    pub fn apply(&self, plan: &Plan, given: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
+        let mut applied = self.runtime.block_on(self.engine().apply(plan, given))?;
         if let Err(problem) = self.host.save(&applied.state) {
             applied.diagnostics.push(Diagnostic::error(
                 "Failed to save state",
@@ -132,6 +149,43 @@ impl<'l> Run<'l> {
         }
     }
 
+    pub(crate) fn delete_orphans(
+        &self,
+        plan: &Plan,
+        orphans: &[Orphan],
+        given: &BTreeMap<Str, Value>,
+    ) -> (Pruned, Diagnostics) {
+        self.runtime.block_on(self.engine().prune(plan, orphans, given))
+    }
+
+    pub(crate) fn announce(&self, event: Event) {
+        self.host.event(&|| event.clone());
+    }
+
+    pub(crate) fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.host.is_quiet.set(true);
+        let result = work();
+        self.host.is_quiet.set(false);
+        result
+    }
+
+    /// Lets go of the state for a while, then locks and reads it again. Providers keep running if they
+    /// are to stay `warm`. Returns `false` once interrupted.
+    pub fn pause(&self, length: Duration, warm: bool) -> Result<bool, Diagnostic> {
+        self.host.store.take();
+        if !warm {
+            self.runtime.block_on(self.providers.close());
+        }
+        let began = Instant::now();
+        while began.elapsed() < length && !self.is_interrupted() {
+            std::thread::sleep(length.saturating_sub(began.elapsed()).min(Duration::from_millis(50)));
+        }
+        if !self.is_interrupted() {
+            self.host.store.replace(open_state(&self.host.project, self.locking, &self.host.interrupts)?);
+        }
+        Ok(!self.is_interrupted())
+    }
+
     pub(crate) fn is_interrupted(&self) -> bool {
         self.host.interrupts.level() != Interruption::None
     }
@@ -154,7 +208,9 @@ fn open_state(
         Locking::Unlocked => project.check_backend().map(|()| LocalState::open(&path, Some(&journal_dir)))?,
         Locking::Locked(operation, patience) => {
             project.check_backend()?;
-            LocalState::open_locked(&path, &journal_dir, operation, patience, &|| interrupts.level() != Interruption::None)
+            LocalState::open_locked(&path, &journal_dir, operation, patience, &|| {
+                interrupts.level() != Interruption::None
+            })
         }
     };
     opened.map(Some).map_err(|error| {

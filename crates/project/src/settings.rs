@@ -8,6 +8,9 @@ use std::sync::Arc;
 use trueform_address::ProviderSource;
 use trueform_provider::Factory;
 
+/// Says whether a URL answers with the expected status. An `Err` ends the wait. It may block.
+pub type Probe = Arc<dyn Fn(&str, u16) -> Result<bool, String> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Settings {
     /// The root module's directory, absolute.
@@ -18,6 +21,7 @@ pub struct Settings {
     pub env: BTreeMap<OsString, OsString>,
     /// These need no installing, and take the place of any plugin with their source.
     pub in_process: Vec<(ProviderSource, Arc<dyn Factory>)>,
+    pub probe: Probe,
 }
 
 impl Settings {
@@ -27,7 +31,13 @@ impl Settings {
             (ProviderSource::terraform(), trueform_builtin::terraform()),
             (ProviderSource::trueform(), trueform_builtin::trueform(dir.clone())),
         ];
-        Self { working_dir: dir.clone(), dir, env: std::env::vars_os().collect(), in_process }
+        Self {
+            working_dir: dir.clone(),
+            dir,
+            env: std::env::vars_os().collect(),
+            in_process,
+            probe: Arc::new(trueform_probe::probe),
+        }
     }
 
     /// An empty variable counts as unset.

@@ -104,6 +104,10 @@ pub trait Provider: Send + Sync {
         Repetition::Unsafe
     }
 
+    fn can_delete(&self, _type_name: &str) -> bool {
+        true
+    }
+
     async fn list(&self, _request: ListRequest<'_>) -> Listing {
         None
     }

@@ -1,9 +1,10 @@
-//! What was not observed, and the way out of each.
+//! What reads and scans found, and the way out of each hole.
 
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
 use trueform_observe::{Observation, Reason};
+use trueform_plan::Scan;
 
 use crate::style::{counted, inert};
 use crate::{Style, Tone};
@@ -32,11 +33,53 @@ fn way_out(reason: Reason) -> &'static str {
     match reason {
         Reason::NoCredentials => "Give the provider credentials that may read it, then run again.",
         Reason::NoBinding => {
-            "Check that the provider is configured, and that its target can be reached, then run again."
+            "Check which target the provider leads to, and that it can be reached. To accept a new target, give -rebind."
         }
-        Reason::UnsupportedKind => "Install a version of the provider that has the type, then run again.",
-        Reason::ReadFailed | Reason::Filtered => "Remove the cause shown above, then run again.",
+        Reason::UnsupportedKind => {
+            "Look for the object yourself. If it is there, import it; if not, give -accept-absent=ADDRESS."
+        }
+        Reason::Filtered => {
+            "To manage an object that exists, give -adopt or -adopt=ADDRESS. Otherwise choose another name."
+        }
+        Reason::ReadFailed => {
+            "Remove the cause shown above, then run again. If the object is gone, give -accept-absent=ADDRESS."
+        }
     }
+}
+
+/// What a scan found, and what it could not tell.
+pub fn orphans(scan: &Scan, style: Style) -> String {
+    let mut out = match scan.orphans.len() {
+        0 => "\nNo orphan was found.\n".to_owned(),
+        count => {
+            format!("\n{}\n\n", style.paint(Tone::Bold, &format!("Found {}:", counted(count, "orphan"))))
+        }
+    };
+    for orphan in &scan.orphans {
+        let evidence = if orphan.is_stamped {
+            format!("stamped as {}", orphan.id)
+        } else {
+            "known by its tags".to_owned()
+        };
+        let skipped = orphan.skip_reason.map(|reason| format!("; skipped: {reason}")).unwrap_or_default();
+        let name = if orphan.is_stamped { &orphan.name } else { &orphan.id };
+        let _ = writeln!(
+            out,
+            "  {} {} {name:?} ({}{skipped})",
+            style.paint(Tone::Red, "-"),
+            orphan.type_name,
+            inert(&evidence)
+        );
+    }
+    if !scan.unscanned.is_empty() {
+        let _ = writeln!(out, "\n{}\n", style.paint(Tone::Yellow, "These types could not be scanned:"));
+        out.extend(
+            scan.unscanned
+                .iter()
+                .map(|(name, cause)| format!("  ? {name} ({})\n", inert(cause).replace('\n', " "))),
+        );
+    }
+    out
 }
 
 /// One row per object that was asked about, then the holes' details, then the notes.

@@ -15,7 +15,7 @@ mod state;
 mod style;
 
 pub use diagnostics::diagnostics;
-pub use holes::{holes, observation};
+pub use holes::{holes, observation, orphans};
 pub use outputs::{outputs, value};
 pub use plan::{apply_summary, plan};
 pub use progress::progress;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use trueform_plan::Secrets;
 use trueform_state::Output;
 use trueform_syntax::quote;
 use trueform_value::{Data, Str, Type, Value};
@@ -9,9 +10,10 @@ use trueform_value::{Data, Str, Type, Value};
 use crate::style::inert;
 
 /// One `name = value` each. Sensitive values are withheld.
-pub fn outputs(outputs: &BTreeMap<Str, Output>) -> String {
-    let shown =
-        |output: &Output| if output.sensitive { "<sensitive>".to_owned() } else { value(&output.value) };
+pub fn outputs(outputs: &BTreeMap<Str, Output>, secrets: &Secrets) -> String {
+    let shown = |output: &Output| {
+        if output.sensitive { "<sensitive>".to_owned() } else { secrets.mask(&value(&output.value)) }
+    };
     outputs.iter().map(|(name, output)| format!("{name} = {}\n", shown(output))).collect()
 }
 

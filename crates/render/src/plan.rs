@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
 use trueform_address::{Mode, ResourceName};
-use trueform_plan::{Action, Change, Goal, Hold, Plan, Secrets, Totals, Why};
+use trueform_plan::{Action, Cause, Change, Goal, Hold, Plan, Secrets, Totals, Why};
 
 use crate::diff::{Differ, Sign};
 use crate::{Style, Tone, holes};
 
 pub fn plan(plan: &Plan, style: Style) -> String {
-    let variables = Secrets::default();
-    plan.variables.values().for_each(|value| variables.learn(value));
-    let text = Text { plan, style, variables };
+    let text = Text { plan, style, secrets: plan.secrets() };
     let mut changes: Vec<&Change> = plan.actionable().collect();
     changes.sort_by(|a, b| a.address.cmp(&b.address));
     let mut out = text.drift();
@@ -57,19 +55,16 @@ pub(crate) fn block_header(resource: &ResourceName) -> String {
 struct Text<'p> {
     plan: &'p Plan,
     style: Style,
-    variables: Secrets,
+    /// A provider may echo a secret that it was given into an attribute that bears no mark.
+    secrets: Secrets,
 }
 
 impl Text<'_> {
     fn change(&self, change: &Change, comment: &str) -> String {
         let resource = &change.address.instance.resource;
-        // A provider may echo a secret that it was given into an attribute that bears no mark.
-        let has_secrets = !(change.before.deep_marks() | change.after.deep_marks()).is_empty();
-        let secrets = if has_secrets { self.variables.clone() } else { Secrets::default() };
-        [&change.before, &change.after].into_iter().for_each(|value| secrets.learn(value));
         let differ = Differ {
             style: self.style,
-            secrets: &secrets,
+            secrets: &self.secrets,
             replace_paths: &change.replace_paths,
             show_unchanged: change.import_id.is_some(),
         };
@@ -102,12 +97,8 @@ impl Text<'_> {
         let changed: Vec<_> =
             self.plan.outputs.iter().filter(|it| it.action != Action::Noop && it.hold.is_none()).collect();
         let width = changed.iter().map(|output| output.name.chars().count()).max().unwrap_or_default();
-        let differ = Differ {
-            style: self.style,
-            secrets: &Secrets::default(),
-            replace_paths: &[],
-            show_unchanged: false,
-        };
+        let differ =
+            Differ { style: self.style, secrets: &self.secrets, replace_paths: &[], show_unchanged: false };
         let lines: String = changed
             .iter()
             .map(|it| differ.output(&format!("{:width$}", it.name), &it.before, &it.after))
@@ -127,27 +118,29 @@ impl Text<'_> {
             .outputs
             .iter()
             .filter_map(|it| Some((format!("output.{}", it.name), "updated", it.hold.as_ref()?)));
-        let all: BTreeSet<_> =
-            (changes.chain(blocks).chain(outputs).filter(|(.., hold)| **hold != Hold::Hole))
-                .map(|(address, verb, hold)| {
-                    (hold.is_for_hole(), format!("  # {address} is not {verb} yet: {hold}\n"))
-                })
-                .collect();
-        let section = |for_hole: bool, heading: &str| {
-            let lines: String =
-                all.iter().filter(|(it, _)| *it == for_hole).map(|(_, line)| &**line).collect();
+        let all: BTreeSet<_> = (changes
+            .chain(blocks)
+            .chain(outputs)
+            .filter(|(.., hold)| **hold != Hold::Hole))
+        .map(|(address, verb, hold)| (hold.cause(), format!("  # {address} is not {verb} yet: {hold}\n")))
+        .collect();
+        let section = |cause: Cause, heading: &str| {
+            let lines: String = all.iter().filter(|(it, _)| *it == cause).map(|(_, line)| &**line).collect();
             if lines.is_empty() {
                 lines
             } else {
                 format!("\n{}\n\n{lines}", self.style.paint(Tone::Yellow, heading))
             }
         };
-        section(false, "Deferred until the rest is applied:") + &section(true, "Held:")
+        section(Cause::Deferral, "Deferred until the rest is applied:")
+            + &section(Cause::Protected, "Skipped as protected (to delete one, give -unprotect=ADDRESS):")
+            + &section(Cause::NoDelete, "Skipped (to forget one, write a removed block):")
+            + &section(Cause::Hole, "Held:")
     }
 }
 
 fn conclusion(plan: &Plan, changes_no_object: bool, style: Style) -> String {
-    let is_whole = !plan.has_holes() && !plan.has_deferrals();
+    let is_whole = plan.is_complete();
     let unchanged = |rest: &str| format!("\n{} {rest}\n", style.paint(Tone::Green, "No changes."));
     match plan.goal {
         _ if !is_whole && !plan.has_changes() => {
@@ -157,6 +150,9 @@ fn conclusion(plan: &Plan, changes_no_object: bool, style: Style) -> String {
         _ if !changes_no_object => String::new(),
         _ if plan.has_changes() => {
             "\nApplying this plan updates the state, and changes no real infrastructure.\n".to_owned()
+        }
+        _ if plan.changes.iter().any(|change| change.hold.is_some()) => {
+            unchanged("Only what is skipped differs from the configuration.")
         }
         Goal::Match => unchanged("Your infrastructure matches the configuration."),
         Goal::Destroy => unchanged("No objects need to be destroyed."),
@@ -217,6 +213,9 @@ fn comment(change: &Change, style: Style) -> String {
     let name = style.paint(Tone::Bold, &address);
     let mut lines = vec![match (change.action, change.why, &change.previous) {
         (Action::Noop, _, Some(previous)) => return format!("  # {previous} has moved to {name}\n"),
+        (Action::Noop, ..) if change.import_id.is_none() => {
+            format!("{name} will be checked for readiness again")
+        }
         (Action::Noop, ..) => format!("{name} will be imported"),
         (Action::Create, ..) => format!("{name} will be created"),
         (Action::Read, ..) => format!("{name} will be read during apply"),
@@ -261,6 +260,8 @@ fn comment(change: &Change, style: Style) -> String {
             .map(|_| "left over from a partially-failed replacement of this instance".to_owned()),
         change.previous.as_ref().map(|previous| format!("moved from {previous}")),
         change.import_id.as_ref().map(|id| format!("imported from {id:?}")),
+        change.conditional.then(|| "only if the values that are read during apply differ".to_owned()),
+        change.restamps.then(|| "the written inputs changed".to_owned()),
         change
             .keeps_deposed
             .then(|| "the old object stays until deferred objects no longer need it".to_owned()),

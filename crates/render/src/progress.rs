@@ -12,6 +12,7 @@ pub fn progress(progress: &Progress, style: Style) -> String {
         Activity::Refresh => ("Refreshing state", "Refresh"),
         Activity::Read => ("Reading", "Read"),
         Activity::Import => ("Preparing import", "Import"),
+        Activity::Scan => return scanning(progress),
         Activity::Create => ("Creating", "Creation"),
         Activity::Update => ("Modifying", "Modifications"),
         Activity::Delete => ("Destroying", "Destruction"),
@@ -31,6 +32,11 @@ pub fn progress(progress: &Progress, style: Style) -> String {
         Stage::Finished(elapsed) => format!("{address}: {noun} complete after {}{id}", duration(elapsed)),
     };
     style.paint(Tone::Bold, &line).into_owned() + "\n"
+}
+
+fn scanning(progress: &Progress) -> String {
+    let verb = if matches!(progress.stage, Stage::Still(_)) { "Still scanning" } else { "Scanning" };
+    format!("{verb} {} for orphans...\n", progress.address.instance.resource.type_name)
 }
 
 fn duration(elapsed: Duration) -> String {

@@ -22,12 +22,11 @@ pub fn state(
     if state.objects.is_empty() && state.outputs.is_empty() {
         return "The state file is empty. No resources are represented.\n".to_owned();
     }
-    let mut out = String::new();
+    let (mut out, secrets) = (String::new(), Secrets::default());
+    values.values().for_each(|value| secrets.learn(value));
     for (address, value) in values {
         let Some(record) = state.objects.get(address) else { continue };
         let Some(schema) = schemas.get(&record.provider.source, &address.instance.resource) else { continue };
-        let secrets = Secrets::default();
-        secrets.learn(value);
         let body = Differ { style, secrets: &secrets, replace_paths: &[], show_unchanged: true }.resource(
             &schema.block,
             value,
@@ -42,7 +41,7 @@ pub fn state(
         );
     }
     if !state.outputs.is_empty() {
-        let _ = write!(out, "\nOutputs:\n\n{}", crate::outputs(&state.outputs));
+        let _ = write!(out, "\nOutputs:\n\n{}", crate::outputs(&state.outputs, &secrets));
     }
     out
 }

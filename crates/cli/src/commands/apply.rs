@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use serde_json::json;
-use trueform_plan::{Goal, Plan, SavedPlan};
-use trueform_project::{Assignment, Project, Rounds, Run, Verdict};
+use trueform_plan::{Goal, Plan, Pruned, SavedPlan};
+use trueform_project::{Assignment, Interrupts, Project, Rounds, Run, Verdict};
 use trueform_render::Tone;
-use trueform_syntax::Diagnostic;
+use trueform_syntax::{Diagnostic, Diagnostics};
 
 use super::{Context, Outcome, Started, plan};
 use crate::reporter::Reporter;
-use crate::{Status, flags, prompt};
+use crate::{Status, flags};
 
-const OPERATION: &str = "OperationTypeApply";
+pub(super) const OPERATION: &str = "OperationTypeApply";
 
 pub(super) fn apply(context: &Context, flags: &flags::Apply) -> Outcome {
     let reporter = context.reporter(&flags.walk)?;
@@ -23,24 +23,13 @@ pub(super) fn apply(context: &Context, flags: &flags::Apply) -> Outcome {
     let goal = plan::goal(&flags.planning, &project)?;
     let Started { run, variables, interrupts } =
         context.start(project, &flags.walk, OPERATION, |_| true, &reporter)?;
-    let mut approve = |plan: &Plan, warnings| {
-        plan::show(context, plan, warnings);
-        let question = match goal {
-            Goal::Destroy => {
-                "\nDo you really want to destroy all resources?\n  There is no undo. Only 'yes' will be accepted to confirm.\n"
-            }
-            _ => "\nDo you want to perform these actions?\n  Only 'yes' will be accepted to approve.\n",
-        };
-        let is_refused = flags.planning.strict && plan.has_holes();
-        let is_confirmed = || {
-            context.may_ask(&flags.walk)
-                && prompt::ask(context.console, question, false, &interrupts)
-                    .is_some_and(|it| it.trim() == "yes")
-        };
-        flags.auto_approve || !plan.has_changes() || (!is_refused && is_confirmed())
+    let mut approve = approver(context, &flags.approval, &flags.walk, flags.planning.strict, &interrupts);
+    let rounds = Rounds {
+        strict: flags.planning.strict,
+        limit: flags.max_iterations.get(),
+        verify: flags.verify,
+        approve: &mut approve,
     };
-    let rounds =
-        Rounds { strict: flags.planning.strict, limit: flags.max_iterations.get(), approve: &mut approve };
     conclude(
         context,
         &run,
@@ -48,6 +37,25 @@ pub(super) fn apply(context: &Context, flags: &flags::Apply) -> Outcome {
         run.apply_in_rounds(plan::options(goal, &flags.planning, &flags.walk, variables), rounds),
         &reporter,
     )
+}
+
+/// Shows each round's plan, and asks whether to apply it.
+pub(super) fn approver(
+    context: &Context,
+    approval: &flags::Approval,
+    walk: &flags::Walk,
+    strict: bool,
+    interrupts: &Interrupts,
+) -> impl FnMut(&Plan, Diagnostics) -> bool {
+    move |plan, warnings| {
+        plan::show(context, plan, warnings);
+        let question = match plan.goal {
+            Goal::Destroy => "Do you really want to destroy all resources? There is no undo.",
+            _ => "Do you want to perform these actions?",
+        };
+        !(strict && plan.has_holes())
+            && (!plan.has_changes() || context.confirms(question, approval, walk, interrupts))
+    }
 }
 
 fn read_plan(path: &Path) -> Result<SavedPlan, Diagnostic> {
@@ -65,7 +73,12 @@ fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &
     let (saved, planning) = (read_plan(path)?, &flags.planning);
     let selects =
         !flags.walk.target.is_empty() || !flags.walk.exclude.is_empty() || !planning.replace.is_empty();
+    let flags::WaysOut { rebind, accept_absent, adopt, unprotect } = &planning.ways_out;
     if selects
+        || *rebind
+        || !accept_absent.is_empty()
+        || !adopt.is_empty()
+        || !unprotect.is_empty()
         || (planning.destroy && saved.plan.goal != Goal::Destroy)
         || (planning.refresh_only && saved.plan.goal != Goal::RefreshOnly)
     {
@@ -105,12 +118,12 @@ fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &
         context,
         &run,
         saved.plan.goal,
-        run.apply_saved(&saved.plan, &variables, planning.strict || saved.strict),
+        run.apply_saved(&saved.plan, &variables, planning.strict || saved.strict, flags.verify),
         reporter,
     )
 }
 
-fn conclude(
+pub(super) fn conclude(
     context: &Context,
     run: &Run,
     goal: Goal,
@@ -119,7 +132,7 @@ fn conclude(
 ) -> Outcome {
     let (console, style) = (context.console, context.console.style());
     let is_complete = outcome.verdict == Verdict::Complete;
-    reporter.result(&|| json!({ "converged": is_complete, "iterations": outcome.rounds, "steps": outcome.steps, "outputs": outcome.outputs() }));
+    reporter.result(&|| json!({ "converged": is_complete, "iterations": outcome.rounds, "steps": outcome.steps, "outputs": outcome.outputs(), "pruned": pruned(&outcome.pruned) }));
     console.say(&trueform_render::holes(&outcome.observation, style));
     match outcome.verdict {
         Verdict::Failed => return Err(outcome.diagnostics),
@@ -145,9 +158,16 @@ fn conclude(
         console.say(&format!("\n{}\n\n{lines}", style.paint(Tone::Yellow, "Left for a later apply:")));
     }
     console.say(&trueform_render::apply_summary(goal, outcome.totals, is_complete, style));
-    let outputs = run.with_state(|state| trueform_render::outputs(&state.outputs));
+    let outputs = run.with_state(|state| trueform_render::outputs(&state.outputs, &outcome.secrets));
     if !outputs.is_empty() {
         console.say(&format!("\n{}\n\n{outputs}", style.paint(Tone::Green, "Outputs:")));
     }
     Ok(if is_complete { Status::Done } else { Status::Incomplete })
+}
+
+pub(super) fn pruned(pruned: &Pruned) -> serde_json::Value {
+    let entries = |list: &[(String, _)]| {
+        list.iter().map(|(id, type_name)| json!({ "id": id, "type": type_name })).collect::<Vec<_>>()
+    };
+    json!({ "deleted": entries(&pruned.deleted), "skipped": entries(&pruned.skipped) })
 }

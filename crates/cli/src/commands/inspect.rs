@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use trueform_address::Target;
-use trueform_plan::{FileError, SavedPlan};
+use trueform_plan::{FileError, SavedPlan, Secrets};
 use trueform_project::{Interrupts, Locking, Run};
 use trueform_render::json;
 use trueform_state::State;
@@ -48,9 +48,10 @@ fn read_either(path: &Path) -> Result<Result<SavedPlan, State>, Diagnostic> {
     let bytes = std::fs::read(path).map_err(|error| unusable(format!("{}: {error}.", path.display())))?;
     match SavedPlan::decode(&bytes) {
         Ok(saved) => Ok(Ok(saved)),
-        Err(FileError::NotAPlan) => {
-            Ok(Err(LocalState::open(path, None).map_err(|error| unusable(error.to_string()))?.state().clone()))
-        }
+        Err(FileError::NotAPlan) => Ok(Err(LocalState::open(path, None)
+            .map_err(|error| unusable(error.to_string()))?
+            .state()
+            .clone())),
         Err(error) => Err(unusable(format!("{} cannot be used: {error}.", path.display()))),
     }
 }
@@ -64,7 +65,11 @@ pub(super) fn output(context: &Context, flags: &flags::Output) -> Outcome {
                 "The state has none. Declare an output, and apply.",
             )]);
         }
-        console.data(&if flags.json { json::outputs(&outputs) } else { trueform_render::outputs(&outputs) });
+        console.data(&if flags.json {
+            json::outputs(&outputs)
+        } else {
+            trueform_render::outputs(&outputs, &Secrets::default())
+        });
         return Ok(Status::Done);
     };
     let missing = || {

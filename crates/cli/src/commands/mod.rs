@@ -3,6 +3,7 @@
 mod apply;
 mod inspect;
 mod plan;
+mod reconcile;
 mod setup;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,9 @@ pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
             flags.planning.destroy = true;
             apply::apply(&context, &flags)
         }
+        Command::Reconcile(flags) => reconcile::reconcile(&context, &flags),
+        Command::Orphans(flags) => reconcile::orphans(&context, &flags),
+        Command::Prune(flags) => reconcile::prune(&context, &flags),
         Command::Show(flags) => inspect::show(&context, &flags),
         Command::Output(flags) => inspect::output(&context, &flags),
         Command::State(flags::State::List { addresses }) => inspect::list(&context, &addresses),
@@ -86,6 +90,25 @@ impl<'c> Context<'c> {
 
     fn may_ask(&self, walk: &flags::Walk) -> bool {
         walk.input && self.settings.var("TF_INPUT").is_none_or(|value| value != "0" && value != "false")
+    }
+
+    /// Whether the user says yes to `question`, or has done so beforehand.
+    fn confirms(
+        &self,
+        question: &str,
+        approval: &flags::Approval,
+        walk: &flags::Walk,
+        interrupts: &Interrupts,
+    ) -> bool {
+        let ask = || {
+            prompt::ask(
+                self.console,
+                &format!("\n{question}\n  Only 'yes' will be accepted to approve.\n"),
+                false,
+                interrupts,
+            )
+        };
+        approval.auto_approve || (self.may_ask(walk) && ask().is_some_and(|answer| answer.trim() == "yes"))
     }
 
     /// Collects the variables, asking for those that `wanted` picks, then locks the state.

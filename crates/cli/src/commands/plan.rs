@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
-use trueform_engine::PlanOptions;
+use trueform_engine::{Consent, PlanOptions, WaysOut};
 use trueform_plan::{Goal, Plan, SavedPlan, Selection};
 use trueform_project::Project;
 use trueform_syntax::{Diagnostic, Diagnostics};
@@ -13,7 +13,20 @@ use trueform_value::{Str, Value};
 use super::{Context, Outcome, Started};
 use crate::{Status, flags};
 
-fn selection(walk: &flags::Walk) -> Selection {
+pub(super) fn ways_out(flags: &flags::WaysOut) -> WaysOut {
+    let consent = |given: &[flags::OptionalTarget]| Consent {
+        all: given.contains(&None),
+        named: given.iter().flatten().cloned().collect(),
+    };
+    WaysOut {
+        rebind: flags.rebind,
+        accept_absent: consent(&flags.accept_absent),
+        adopt: consent(&flags.adopt),
+        unprotect: flags.unprotect.clone(),
+    }
+}
+
+pub(super) fn selection(walk: &flags::Walk) -> Selection {
     Selection { targets: walk.target.clone(), excludes: walk.exclude.clone() }
 }
 
@@ -28,13 +41,8 @@ pub(super) fn goal(planning: &flags::Planning, project: &Project) -> Result<Goal
             clash("-replace works only in an ordinary plan.")
         }
         (true, _) => Ok(Goal::Destroy),
-        // An empty configuration would destroy everything, and mostly means the wrong directory.
-        _ if !project.has_files() => {
-            let detail = "This directory has no .tf file. Change to the right one, or use -destroy to delete everything.";
-            Err(Diagnostic::error("No configuration files", detail))
-        }
-        (_, true) => Ok(Goal::RefreshOnly),
-        _ => Ok(Goal::Match),
+        (_, true) => project.require_files().map(|()| Goal::RefreshOnly),
+        _ => project.require_files().map(|()| Goal::Match),
     }
 }
 
@@ -47,6 +55,7 @@ pub(super) fn options(
     PlanOptions {
         refresh: planning.refresh,
         replace: planning.replace.clone(),
+        ways_out: ways_out(&planning.ways_out),
         selection: selection(walk),
         ..PlanOptions::new(goal, variables)
     }

@@ -1,27 +1,25 @@
 //! Deletes, which need only the record and the provider.
 
 use trueform_plan::{Action, Activity, Change};
-use trueform_provider::{ApplyRequest, Object};
-use trueform_state::Record;
-use trueform_value::Marks;
+use trueform_state::{Entry, Record};
 
 use super::Applier;
 use crate::plan::removal;
-use crate::resource::{Client, provision};
+use crate::relation::{groups_needed, groups_of};
+use crate::resource::{Client, Snapshot, provision};
 use crate::walk::{Each, Frame, Outcome};
 
 impl Applier<'_, '_> {
     pub(super) async fn delete(&self, change: &Change) -> Outcome<()> {
-        let deposed = self
-            .deposed
-            .borrow()
-            .get(&change.address.instance)
-            .filter(|_| change.action == Action::CreateThenDelete)
-            .cloned();
-        let (address, graph) = (deposed.as_ref().unwrap_or(&change.address), self.walk.graph);
-        let Some(record) = self.state.borrow().objects.get(address).cloned() else { return Ok(()) };
+        let address = match change.action {
+            // Nothing was deposed if the replacement proved needless.
+            Action::CreateThenDelete => self.deposed.borrow().get(&change.address.instance).cloned(),
+            _ => Some(change.address.clone()),
+        };
+        let record = address.as_ref().and_then(|address| self.ledger.read().objects.get(address).cloned());
+        let (Some(address), Some(record), graph) = (&address, record, self.walk.graph) else { return Ok(()) };
         if change.action == Action::Forget {
-            self.store(address, None);
+            self.ledger.commit(vec![Entry::Object(address.clone(), None)]).await;
             self.totals.borrow_mut().forget += 1;
             return Ok(());
         }
@@ -31,43 +29,68 @@ impl Applier<'_, '_> {
             change,
             Client::connect(self.walk, graph.providers[&*change.provider], address, block).await,
         )?;
+        self.ledger.check_writable()?;
         let underway = self.walk.begin(address, Activity::Delete, Some(&change.before));
         // A tainted object may never have worked, and a deposed one has handed over to its successor.
         if !record.tainted && address.deposed.is_none() {
             self.run_destroy_provisioners(change).await?;
         }
-        let (prior, null) = (&change.before.unmarked_deep(), &client.null());
         let private = if change.action == Action::Delete { &change.private } else { &record.private };
-        let request = ApplyRequest {
-            type_name: client.type_name(),
-            prior,
-            planned: null,
-            config: null,
-            private,
-            meta: client.meta(),
-            stamp: None,
-        };
-        let answer = client.provider.apply(request).await;
-        let errors = client.errors(&answer.problems);
-        match answer.value.filter(|left| !left.value.is_null()) {
-            Some(left) if !errors.is_empty() => {
-                let left = client.snapshot(
-                    Object { value: left.value.unknown_as_null(), ..left },
-                    &change.before.marked_paths(Marks::SENSITIVE),
-                );
+        if let Err((errors, left)) =
+            client.delete(&Snapshot::new(change.before.clone(), private.clone())).await
+        {
+            if let Some(left) = left {
                 let Record { attributes, private, .. } = client.record(&left)?;
-                self.store(address, Some(Record { attributes, private, ..record }));
-                Err(errors)
+                self.ledger
+                    .commit(vec![Entry::Object(
+                        address.clone(),
+                        Some(Record { attributes, private, ..record }),
+                    )])
+                    .await;
             }
-            Some(_) => Err(client.bug("an object after destroying it", &[]).into()),
-            None if !errors.is_empty() => Err(errors),
-            None => {
-                self.store(address, None);
-                self.totals.borrow_mut().destroy += 1;
-                underway.finish(None);
-                Ok(())
+            return Err(errors);
+        }
+        self.ledger.commit(vec![Entry::Object(address.clone(), None)]).await;
+        self.totals.borrow_mut().destroy += 1;
+        underway.finish(None);
+        Ok(())
+    }
+
+    /// The delete of a conditional replacement that has proved needed. Those of its dependents have
+    /// waited too, and go first.
+    pub(super) async fn delete_now(&self, change: &Change) -> Outcome<()> {
+        let own = groups_of(&change.address.instance);
+        let needs_it = |other: &&Change| {
+            let record = self.plan.prior.objects.get(&other.address);
+            record.is_some_and(|it| {
+                groups_needed(&other.address.instance, &it.dependencies)
+                    .iter()
+                    .any(|group| own.contains(group))
+            })
+        };
+        let dependents = self
+            .dependents
+            .borrow_mut()
+            .entry(own[0].clone())
+            .or_insert_with(|| {
+                self.plan
+                    .actionable()
+                    .filter(|it| it.conditional && it.action == Action::DeleteThenCreate)
+                    .filter(needs_it)
+                    .collect()
+            })
+            .clone();
+        let mut attempted = self.early_deletes.lock().await;
+        for dependent in dependents.iter().rev() {
+            if attempted.insert(dependent.address.clone()) {
+                self.start(dependent);
+                self.delete(dependent).await?;
+            } else if self.ledger.read().objects.contains_key(&dependent.address) {
+                return Err(Vec::new());
             }
         }
+        drop(attempted);
+        self.delete(change).await
     }
 
     async fn run_destroy_provisioners(&self, change: &Change) -> Outcome<()> {

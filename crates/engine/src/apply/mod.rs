@@ -3,59 +3,63 @@
 //! It is the plan's walk again, with real values in place of unknown ones, and with the deletes woven in.
 
 mod delete;
+mod ledger;
 mod order;
 mod put;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::{Duration, Instant};
 
-use trueform_address::{InstanceAddress, ObjectAddress, Target};
+use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress, Target};
 use trueform_config::Output;
 use trueform_observe::{Observation, Unobserved};
-use trueform_plan::{Action, Change, Goal, Plan, Totals};
-use trueform_state::{Record, State};
+use trueform_plan::{Action, Change, Event, Goal, Plan, Pruned, Totals};
+use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
+use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, Selected};
+use crate::relation::Group;
 use crate::resource::{Client, Instance, Unusable};
 use crate::tasks::{TaskId, Upstream};
 use crate::walk::{Outcome, Phase, Stage, Walk, changed_since_plan};
 use crate::{Applied, Engine};
-
-/// A change reaches the backend within about this long, unless snapshots are slow to write.
-const SNAPSHOT_DELAY: Duration = Duration::from_millis(250);
-/// Slow snapshots take at most one part in this many of the run.
-const SNAPSHOT_SHARE: u32 = 10;
+use ledger::Ledger;
 
 struct Applier<'p, 'w> {
     walk: &'p Walk<'w>,
     plan: &'p Plan,
     changes: HashMap<&'p ObjectAddress, &'p Change>,
     deferred: HashSet<&'p Target>,
-    state: RefCell<State>,
+    ledger: Ledger<'p>,
     /// Where `create_before_destroy` has put each replaced object.
     deposed: RefCell<HashMap<InstanceAddress, ObjectAddress>>,
-    /// The nodes whose `start` event has been sent.
+    /// The conditional replacements that depend on a group.
+    dependents: RefCell<HashMap<Group, Vec<&'p Change>>>,
+    /// Those of them whose delete was begun for another's sake.
+    early_deletes: tokio::sync::Mutex<HashSet<ObjectAddress>>,
+    /// The replacements whose `start` event has been sent.
     started: RefCell<HashSet<ObjectAddress>>,
-    done: RefCell<HashSet<ObjectAddress>>,
+    /// What was really done to each.
+    done: RefCell<HashMap<ObjectAddress, Action>>,
     values: RefCell<BTreeMap<InstanceAddress, Value>>,
     totals: RefCell<Totals>,
+    pruned: RefCell<Pruned>,
     observation: RefCell<Observation>,
-    unsaved: Cell<bool>,
-    next_snapshot: Cell<Instant>,
 }
 
-pub(crate) async fn run(
-    engine: &Engine<'_>,
-    graph: &Graph<'_>,
+/// The walk of an apply or a prune, which refuses any target but the plan's.
+pub(crate) fn walk_of<'w>(
+    engine: &'w Engine<'w>,
+    graph: &'w Graph<'w>,
     plan: &Plan,
-    ephemeral: &BTreeMap<Str, Value>,
-) -> Result<Applied, Diagnostics> {
+    goal: Goal,
+    given: &BTreeMap<Str, Value>,
+) -> Walk<'w> {
     let variables =
-        plan.variables.iter().chain(ephemeral).map(|(name, value)| (name.clone(), value.clone())).collect();
-    let selected = Selected::new(graph, plan.goal, &plan.selection, &plan.prior);
+        given.iter().chain(&plan.variables).map(|(name, value)| (name.clone(), value.clone())).collect();
+    let selected = Selected::new(graph, goal, &plan.selection, &plan.prior);
     let mut walk = Walk::new(
         engine,
         graph,
@@ -64,11 +68,47 @@ pub(crate) async fn run(
         engine.host.environment(Some(plan.time), true),
         variables,
     );
-    walk.lenient = plan.goal != Goal::Match;
+    let replaced = replaced_targets(graph, plan);
+    let targets = plan.targets.iter().filter(|(provider, _)| !replaced.contains(provider));
+    walk.bindings =
+        Bindings::expecting(targets.map(|(provider, target)| (provider.clone(), target.clone())).collect());
+    walk.lenient = goal != Goal::Match;
+    walk
+}
+
+/// The providers that are configured from an object which the plan makes anew. Their bindings follow it.
+fn replaced_targets<'g>(graph: &'g Graph, plan: &Plan) -> HashSet<&'g ProviderAddress> {
+    let vanished: HashSet<_> =
+        plan.drift.iter().filter(|it| it.action == Action::Delete).map(|it| &it.address).collect();
+    let renewed = plan.actionable().filter(|it| {
+        it.action.is_replace() || (it.action == Action::Create && vanished.contains(&it.address))
+    });
+    let blocks: HashSet<_> =
+        renewed.filter_map(|change| Some(graph.declaration(&change.address.instance)?.id)).collect();
+    let providers = graph
+        .providers
+        .iter()
+        .filter(|(_, node)| !blocks.is_empty() && graph.ancestors(**node).any(|it| blocks.contains(&it)));
+    providers.map(|(address, _)| address).collect()
+}
+
+pub(crate) async fn run(
+    engine: &Engine<'_>,
+    graph: &Graph<'_>,
+    plan: &Plan,
+    given: &BTreeMap<Str, Value>,
+) -> Result<Applied, Diagnostics> {
+    let walk = walk_of(engine, graph, plan, plan.goal, given);
     order::arrange(&walk, plan)?;
-    let mut state = plan.prior.clone();
+    let (mut state, replaced) = (plan.prior.clone(), replaced_targets(graph, plan));
+    state.extension.bindings.retain(|provider, _| !replaced.contains(provider));
     for output in plan.outputs.iter().filter(|output| output.action == Action::Delete) {
         state.outputs.remove(&output.name);
+    }
+    if plan.actionable().next().is_some() {
+        let unwritable =
+            |problem| Diagnostic::error("Failed to save state", format!("{problem} Nothing was changed."));
+        engine.host.save(&state).map_err(unwritable)?;
     }
     let imported = plan.actionable().filter(|change| change.import_id.is_some()).count();
     let applier = Applier {
@@ -76,16 +116,20 @@ pub(crate) async fn run(
         plan,
         changes: plan.changes.iter().map(|change| (&change.address, change)).collect(),
         deferred: plan.deferrals.iter().map(|deferral| &deferral.address).collect(),
-        state: RefCell::new(state),
+        ledger: Ledger::new(&walk, state),
         deposed: RefCell::default(),
+        dependents: RefCell::default(),
+        early_deletes: Default::default(),
         started: RefCell::default(),
         done: RefCell::default(),
         values: RefCell::default(),
         totals: RefCell::new(Totals { import: imported, ..Totals::default() }),
+        pruned: RefCell::default(),
         observation: RefCell::default(),
-        unsaved: Cell::new(false),
-        next_snapshot: Cell::new(Instant::now()),
     };
+    for (change, reason) in plan.changes.iter().filter_map(|change| Some((change, change.skip_reason()?))) {
+        applier.note_pruned(change, Some(reason));
+    }
     walk.run(&applier).await;
     Ok(applier.finish())
 }
@@ -99,41 +143,47 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
             }
             return Ok((instance.recorded(&self.plan.prior), Upstream::changing(true)));
         };
+        // A destroy evaluates providers from what is about to go.
+        if change.action == Action::Delete {
+            return Ok((change.before.clone(), Upstream::default()));
+        }
         if change.hold.is_some() {
             return Err(Vec::new());
-        }
-        if change.action == Action::Delete {
-            // A destroy evaluates providers from what is about to go.
-            return Ok((change.before.clone(), Upstream::default()));
         }
         self.start(change);
         let is_checked = self.plan.goal == Goal::Match;
         if is_checked {
             instance.check_preconditions()?;
         }
-        let value = match change.action {
-            Action::Noop if change.after.is_null() => instance.unknown(),
-            Action::Noop => change.after.clone(),
-            Action::Read => self.read(instance).await?,
+        let (mut value, action) = match change.action {
+            Action::Noop if change.after.is_null() => (instance.unknown(), Action::Noop),
+            Action::Noop => (change.after.clone(), Action::Noop),
+            Action::Read => (self.read(instance, change).await?, Action::Read),
             _ => self.put(instance, change).await?,
         };
-        if change.action != Action::CreateThenDelete || change.keeps_deposed {
-            self.complete(change);
+        if action != Action::CreateThenDelete || change.keeps_deposed {
+            self.complete(change, action);
         }
-        self.values.borrow_mut().insert(instance.address().clone(), value.clone());
         if is_checked {
+            value = self.pass_gate(instance, change, value).await?;
             instance.check_postconditions(&value)?;
         }
-        let is_changed = !matches!(change.action, Action::Noop | Action::Read);
-        Ok((value, Upstream::changing(is_changed || change.after.is_null())))
+        self.values.borrow_mut().insert(instance.address().clone(), value.clone());
+        Ok((
+            value,
+            Upstream::changing(!matches!(action, Action::Noop | Action::Read) || change.after.is_null()),
+        ))
     }
 
     async fn extra(&self, number: usize, _: Upstream) -> Outcome {
         let change = &self.plan.changes[number];
         self.start(change);
         self.delete(change).await?;
-        if change.action != Action::DeleteThenCreate {
-            self.complete(change);
+        if change.action != Action::DeleteThenCreate && !self.done.borrow().contains_key(&change.address) {
+            self.complete(change, change.action);
+        }
+        if change.action == Action::Delete {
+            self.note_pruned(change, None);
         }
         Ok(Upstream::default())
     }
@@ -143,7 +193,7 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
     }
 
     fn root_output(&self, _: TaskId, output: &Output, value: Value, _: &Upstream) {
-        let outputs = &mut self.state.borrow_mut().outputs;
+        let outputs = &mut self.ledger.state.borrow_mut().outputs;
         if value.is_null() {
             outputs.remove(&output.name);
         } else if value.is_wholly_known() {
@@ -154,20 +204,20 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
     }
 
     fn tick(&self) -> bool {
-        let began = Instant::now();
-        if began < self.next_snapshot.get() || !self.unsaved.replace(false) {
-            return true;
-        }
-        let saved = self.walk.engine.host.save(&self.state.borrow());
-        self.next_snapshot.set(Instant::now() + SNAPSHOT_DELAY.max(began.elapsed() * (SNAPSHOT_SHARE - 1)));
-        saved
-            .map_err(|problem| {
-                self.walk.report(Diagnostic::error(
-                    "Failed to save state",
-                    format!("{problem} No further change was started."),
-                ))
-            })
-            .is_ok()
+        self.ledger.save_if_due();
+        self.ledger.check_writable().is_ok()
+    }
+}
+
+fn step_of(change: &Change, action: Action) -> trueform_plan::Step {
+    match action {
+        _ if action == change.action => change.step(),
+        Action::Update => trueform_plan::Step {
+            action: "update",
+            reason: Some("it did not need replacing".to_owned()),
+            ..change.step()
+        },
+        _ => Change { action, ..change.clone() }.step(),
     }
 }
 
@@ -179,18 +229,14 @@ impl Applier<'_, '_> {
         }
     }
 
-    fn complete(&self, change: &Change) {
-        self.done.borrow_mut().insert(change.address.clone());
-        self.walk.node_done(&|| change.step());
+    fn complete(&self, change: &Change, action: Action) {
+        self.done.borrow_mut().insert(change.address.clone(), action);
+        self.walk.node_done(&|| step_of(change, action));
     }
 
-    fn store(&self, address: &ObjectAddress, record: Option<Record>) {
-        let objects = &mut self.state.borrow_mut().objects;
-        match record {
-            Some(record) => objects.insert(address.clone(), record),
-            None => objects.remove(address),
-        };
-        self.unsaved.set(true);
+    fn note_pruned(&self, change: &Change, reason: Option<&'static str>) {
+        let type_name = &change.address.instance.resource.type_name;
+        note_pruned(self.walk, &mut self.pruned.borrow_mut(), change.address.to_string(), type_name, reason);
     }
 
     /// A provider that could be configured for the plan and cannot be now leaves holes.
@@ -207,37 +253,66 @@ impl Applier<'_, '_> {
     }
 
     fn hole(&self, change: &Change, entry: Unobserved) -> Diagnostics {
-        let entry = entry.queried(self.walk.queried(&change.provider, Some(&change.before)));
-        self.observation.borrow_mut().record(
-            change.address.to_string(),
-            &change.address.instance.resource.type_name,
-            entry.into(),
-        );
+        let entry = entry.queried(self.walk.queried(&change.provider, self.walk.visible_id(&change.before)));
+        let type_name = &change.address.instance.resource.type_name;
+        self.observation.borrow_mut().record(change.address.to_string(), type_name, entry.into());
         Vec::new()
     }
 
     fn finish(self) -> Applied {
-        let (mut state, done) = (self.state.take(), self.done.take());
-        let is_gone = |change: &&Change| done.contains(&change.address) || change.action == Action::Noop;
-        if self.plan.goal == Goal::Destroy
-            && self.plan.selection.is_everything()
-            && self.plan.changes.iter().all(|it| is_gone(&it))
-        {
+        let (mut state, done) = (self.ledger.state.take(), self.done.take());
+        let taken = |change: &Change| {
+            done.get(&change.address).copied().or((change.action == Action::Noop).then_some(Action::Noop))
+        };
+        let is_all_done =
+            self.plan.changes.iter().all(|change| change.hold.is_none() && taken(change).is_some());
+        if self.plan.goal == Goal::Destroy && self.plan.selection.is_everything() && is_all_done {
             state.objects.retain(|address, _| address.instance.is_managed());
         }
-        let reached = self.plan.changes.iter().filter(|change| is_gone(change) || change.hold.is_some());
-        let changed = self
-            .plan
-            .actionable()
-            .filter(|change| change.action != Action::Noop && done.contains(&change.address));
+        self.tidy(&mut state);
+        let steps =
+            self.plan.changes.iter().filter_map(|it| {
+                if it.hold.is_some() { Some(it.step()) } else { Some(step_of(it, taken(it)?)) }
+            });
+        let changed =
+            self.plan.actionable().filter(|change| change.acts() && done.contains_key(&change.address));
         Applied {
             state,
-            steps: reached.map(Change::step).chain(self.plan.deferrals.iter().map(|it| it.step())).collect(),
+            steps: steps.chain(self.plan.deferrals.iter().map(|it| it.step())).collect(),
             changed: changed.map(|change| change.address.clone()).collect(),
             values: self.values.take(),
             totals: self.totals.take(),
+            pruned: self.pruned.take(),
             observation: self.observation.take(),
             diagnostics: self.walk.take_diagnostics(),
         }
     }
+
+    /// Binds the targets that were made anew, and drops the notes about objects that are gone.
+    fn tidy(&self, state: &mut State) {
+        let replaced = replaced_targets(self.walk.graph, self.plan);
+        state.extension.bindings.extend(
+            self.walk.bindings.all_current().into_iter().filter(|(provider, _)| replaced.contains(provider)),
+        );
+        state.extension.bindings = bindings::in_use(state);
+        let (objects, extension) = (&state.objects, &mut state.extension);
+        extension.protected.retain(|address| {
+            objects.contains_key(&address.current()) || extension.interrupted.contains_key(address)
+        });
+        extension.pending_gates.retain(|address| objects.contains_key(&address.current()));
+    }
+}
+
+/// With a `reason` it was skipped.
+pub(crate) fn note_pruned(
+    walk: &Walk,
+    pruned: &mut Pruned,
+    id: String,
+    type_name: &Str,
+    reason: Option<&'static str>,
+) {
+    let (state, list) =
+        if reason.is_some() { ("skipped", &mut pruned.skipped) } else { ("deleted", &mut pruned.deleted) };
+    walk.engine.host.event(&|| Event::Prune { state, id: id.clone(), type_name: type_name.clone(), reason });
+    list.push((id, type_name.clone()));
 }

@@ -102,7 +102,9 @@ fn add_tasks<'p>(
         ),
     };
     planned.extend(put.map(|task| (change, Role::Put, task)));
-    if (change.action.deletes() || change.action == Action::Forget) && !change.keeps_deposed {
+    // A conditional replacement makes its own delete, once it knows that it must.
+    let waits = change.keeps_deposed || (change.conditional && change.action == Action::DeleteThenCreate);
+    if (change.action.deletes() || change.action == Action::Forget) && !waits {
         let provider = provider_task(walk, &change.provider)?;
         let is_late = match change.action {
             Action::Delete => {
@@ -165,12 +167,11 @@ fn link_dependencies(walk: &Walk, plan: &Plan, planned: &[Planned], tasks: &mut 
 }
 
 /// A renamed block is a delete and a create of what may be one object. The delete goes first, or it
-/// would take its own successor with it.
+/// would take its own successor with it. The same goes for a name that passes from a replaced object to another.
 fn link_renames(planned: &[Planned], tasks: &mut Tasks<Task>) {
     let mut dropped = HashMap::<&Str, Members>::new();
-    for (change, _, task) in planned
-        .iter()
-        .filter(|(change, role, _)| change.action == Action::Delete && *role == Role::EarlyDelete)
+    for (change, _, task) in
+        planned.iter().filter(|(change, role, _)| change.action.deletes() && *role == Role::EarlyDelete)
     {
         dropped.entry(&change.address.instance.resource.type_name).or_default().tasks.push(*task);
     }

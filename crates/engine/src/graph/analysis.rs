@@ -4,6 +4,7 @@
 //! here costs more than that list does.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -101,5 +102,25 @@ impl Graph<'_> {
         }
         awaited.retain(|id| self.resource(*id).is_some_and(|it| it.block.name.mode == Mode::Managed));
         awaited
+    }
+}
+
+impl Graph<'_> {
+    /// By node: whether it is a resource that refers to one of `blocks`, or that one of them refers to,
+    /// with no other resource between them.
+    pub fn neighbours(&self, blocks: &HashSet<NodeId>) -> Vec<bool> {
+        let (mut below, mut above) = (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
+        let passes_on = |id: NodeId, reached: &[bool]| {
+            if self.resource(id).is_some() { blocks.contains(&id) } else { reached[id] }
+        };
+        for &id in &self.order {
+            below[id] = self.nodes[id].needs.iter().any(|need| passes_on(*need, &below));
+        }
+        for &id in self.order.iter().rev() {
+            if passes_on(id, &above) {
+                self.nodes[id].needs.iter().for_each(|need| above[*need] = true);
+            }
+        }
+        below.into_iter().zip(above).map(|(below, above)| below || above).collect()
     }
 }

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use trueform_address::{Mode, ProviderAddress, ProviderSource};
-use trueform_config::{Config, ModuleId, Resource};
+use trueform_config::{Config, ModuleId, Resource, implied_provider};
 use trueform_eval::{Scope, decode_body, suggest};
 use trueform_functions::{Environment, Sealed};
-use trueform_provider::Catalog;
+use trueform_provider::{Catalog, TypeKind};
 use trueform_syntax::ast::Traversal;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::Value;
@@ -30,11 +30,13 @@ pub(super) fn graph<'a>(
         names: config.modules.iter().map(|_| Names::default()).collect(),
         providers: HashMap::new(),
         order: Vec::new(),
+        scanned: Vec::new(),
         warnings: Vec::new(),
         analysis: OnceCell::new(),
     };
     let mut errors = Vec::new();
     (0..config.modules.len()).for_each(|module| graph.declare(module, &mut errors));
+    graph.declare_ownership(&mut errors);
     for address in recorded {
         let is_default = address.module.is_root() && address.alias.is_none();
         if is_default || config.provider_block(address).is_some() {
@@ -88,6 +90,22 @@ impl<'a> Graph<'a> {
         }
     }
 
+    fn declare_ownership(&mut self, errors: &mut Diagnostics) {
+        let Some(ownership) = &self.config.root().ownership else { return };
+        ownership.owned_by.iter().for_each(|expr| _ = self.add(0, Kind::OwnedBy(expr), Vec::new()));
+        for type_name in &ownership.scan {
+            let source = self.config.provider_source(0, implied_provider(type_name));
+            if self.catalogs[&source].schema(TypeKind::Resource, type_name).is_none() {
+                let detail = format!(
+                    "The provider {source} has no resource type {type_name:?}. Correct the scan list."
+                );
+                errors.push(Diagnostic::error("Invalid resource type", detail).at(ownership.span));
+            }
+            let provider = self.provider(ProviderAddress { module: Default::default(), source, alias: None });
+            self.scanned.push((provider, type_name.clone()));
+        }
+    }
+
     fn declare_resource(&mut self, module: ModuleId, block: &'a Resource) -> Result<(), Diagnostics> {
         let error = |summary: &str, detail: String| Diagnostic::error(summary, detail).at(block.body.span);
         let address = self.config.resolve_provider(module, &block.provider).ok_or_else(|| {
@@ -127,7 +145,14 @@ impl<'a> Graph<'a> {
         let id = self.nodes.len();
         self.add(
             module,
-            Kind::Resource(Rc::new(ResourceNode { id, block, provider, schema, meta })),
+            Kind::Resource(Rc::new(ResourceNode {
+                id,
+                block,
+                provider,
+                schema,
+                meta,
+                input_hash: OnceCell::new(),
+            })),
             vec![provider],
         );
         self.names[module].resources.insert(block.name.clone(), id);

@@ -14,10 +14,12 @@ use futures_util::future::join_all;
 use trueform_address::{InstanceAddress, InstanceKey, ProviderAddress, ProviderSource, ResourceName};
 use trueform_config::{
     Check, Config, Import, Local, ModuleCall, ModuleId, Output, ProviderBlock, Resource, Variable,
+    implied_provider,
 };
 use trueform_provider::Catalog;
 use trueform_schema::Schema;
 use trueform_state::State;
+use trueform_syntax::ast::Expr;
 use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::{Str, Value};
 
@@ -36,6 +38,8 @@ pub(crate) struct Graph<'a> {
     pub providers: HashMap<ProviderAddress, NodeId>,
     /// Each node after all that it depends on, in the order in which steps are reported.
     pub order: Vec<NodeId>,
+    /// The types that the `project` block lists for scans, with their provider configurations.
+    pub scanned: Vec<(NodeId, Str)>,
     pub warnings: Diagnostics,
     analysis: OnceCell<analysis::Analysis>,
 }
@@ -68,6 +72,8 @@ pub(crate) enum Kind<'a> {
     CallEnd(NodeId),
     Import(&'a Import),
     Check(&'a Check),
+    /// The `project` block's tags.
+    OwnedBy(&'a Expr),
 }
 
 pub(crate) struct ResourceNode<'a> {
@@ -76,6 +82,7 @@ pub(crate) struct ResourceNode<'a> {
     pub provider: NodeId,
     pub schema: Arc<Schema>,
     pub meta: Option<Value>,
+    pub input_hash: OnceCell<String>,
 }
 
 /// A module's nodes, and how references find them.
@@ -98,7 +105,11 @@ impl<'a> Graph<'a> {
     pub async fn load(engine: &Engine<'a>, state: &State) -> Result<Self, Diagnostics> {
         let config = engine.config;
         let managed = state.objects.iter().filter(|(address, _)| address.instance.is_managed());
-        let recorded: BTreeSet<&ProviderAddress> = managed.map(|(_, record)| &*record.provider).collect();
+        let interrupted = state.extension.interrupted.values().map(|intent| &*intent.provider);
+        let recorded: BTreeSet<&ProviderAddress> =
+            managed.map(|(_, record)| &*record.provider).chain(interrupted).collect();
+        let scanned =
+            config.scanned_types().iter().map(|name| config.provider_source(0, implied_provider(name)));
         let modules = config.modules.iter().enumerate();
         let used = modules.flat_map(|(id, node)| {
             node.module
@@ -107,7 +118,7 @@ impl<'a> Graph<'a> {
                 .map(move |resource| config.provider_source(id, &resource.provider.local_name))
         });
         let sources: BTreeSet<ProviderSource> =
-            used.chain(recorded.iter().map(|it| it.source.clone())).collect();
+            used.chain(scanned).chain(recorded.iter().map(|it| it.source.clone())).collect();
         let loaded = join_all(sources.iter().map(|source| engine.providers.catalog(source))).await;
         let (mut catalogs, mut errors) = (HashMap::new(), Vec::new());
         for (source, catalog) in sources.into_iter().zip(loaded) {
@@ -150,6 +161,7 @@ impl<'a> Graph<'a> {
             Kind::Call(call, _) => (format!("module.{}", call.name), call.span),
             Kind::Import(import) => ("an import block".to_owned(), import.span),
             Kind::Check(check) => (format!("check.{}", check.name), check.span),
+            Kind::OwnedBy(expr) => ("owned_by".to_owned(), expr.span),
             Kind::Pick(_) | Kind::CallOutput | Kind::CallEnd(_) => return None,
         };
         Some((self.config.modules[*module].path.qualify(name), span))

@@ -1,14 +1,14 @@
 //! Turns references into edges, and refuses those that no value could make right.
 
 use trueform_address::{InstanceKey, Mode, ResourceName};
-use trueform_config::{Condition, ModuleCall, ModuleId, Reference, Repeat, Resource, Subject};
+use trueform_config::{Condition, Gate, ModuleCall, ModuleId, Reference, Repeat, Resource, Subject};
 use trueform_eval::{Uses, suggest, traverse};
 use trueform_syntax::ast::{Traversal, TraversalStep};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
 use super::{Graph, Kind, NodeId};
-use crate::walk::static_address;
+use crate::walk::{misplaced, static_address};
 
 /// How the references of one place count.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,6 +113,7 @@ impl<'a> Connector<'_, 'a> {
                 }
             }
             Kind::Check(check) => conditions(&mut uses, &check.assertions),
+            Kind::OwnedBy(expr) => uses.add_expr(expr),
             Kind::Pick(_) | Kind::CallOutput | Kind::CallEnd(_) => {}
         }
         self.add_all(module, uses.traversals, Role::Value);
@@ -154,9 +155,29 @@ impl<'a> Connector<'_, 'a> {
             }
             Subject::Call(name) => return self.call_target(module, name, rest, traversal).map(Some),
             Subject::Resource(name) => return self.resource_target(module, &name, rest, role),
-            _ => return Ok(None),
+            other => return self.check_context(module, &other).map(|()| None),
         };
         Ok((target != self.node || role != Role::AboutItself).then_some(target))
+    }
+
+    /// `try` and `can` would swallow these mistakes during evaluation.
+    fn check_context(&self, module: ModuleId, subject: &Subject) -> Result<(), Diagnostic> {
+        let node = &self.graph.nodes[self.node];
+        let (repeat, has_self) = match &node.kind {
+            Kind::Resource(resource) => (Some(&resource.block.repeat), may_use_self(resource.block)),
+            Kind::Variable(_) if module != node.module => {
+                (self.graph.config.call_of(node.module).map(|(_, call)| &call.repeat), false)
+            }
+            Kind::Import(_) => return Ok(()),
+            _ => (None, false),
+        };
+        let is_in_place = match subject {
+            Subject::CountIndex => matches!(repeat, Some(Repeat::Count(_))),
+            Subject::EachKey | Subject::EachValue => matches!(repeat, Some(Repeat::ForEach(_))),
+            Subject::Itself => has_self,
+            _ => true,
+        };
+        if is_in_place { Ok(()) } else { Err(misplaced(subject)) }
     }
 
     fn resource_target(
@@ -253,6 +274,10 @@ impl<'a> Connector<'_, 'a> {
     }
 }
 
+fn may_use_self(block: &Resource) -> bool {
+    block.gate.is_some() || !block.provisioners.is_empty() || !block.lifecycle.postconditions.is_empty()
+}
+
 fn resource_uses<'a>(block: &'a Resource, uses: &mut Uses<'a>, about_itself: &mut Uses<'a>) {
     let lifecycle = &block.lifecycle;
     uses.add_body(&block.body);
@@ -265,6 +290,7 @@ fn resource_uses<'a>(block: &'a Resource, uses: &mut Uses<'a>, about_itself: &mu
     exprs.for_each(|expr| uses.add_expr(expr));
     conditions(uses, &lifecycle.preconditions);
     conditions(uses, &lifecycle.postconditions);
+    block.gate.iter().flat_map(Gate::exprs).for_each(|expr| about_itself.add_expr(expr));
     block.provisioners.iter().for_each(|provisioner| about_itself.add_body(&provisioner.body));
 }
 

@@ -62,13 +62,18 @@ impl Selected {
     }
 
     /// Whether a recorded object may be deleted. `node` is its block, if it still has one.
-    pub fn has_deletion(&self, node: Option<NodeId>, address: &InstanceAddress, record: &Record) -> bool {
+    pub fn has_deletion(
+        &self,
+        node: Option<NodeId>,
+        address: &InstanceAddress,
+        record: Option<&Record>,
+    ) -> bool {
         if !self.selection.targets.is_empty() {
             return self.is_targeted(address)
                 || match self.goal {
-                    Goal::Destroy => {
-                        record.dependencies.iter().any(|dependency| self.named.contains(dependency))
-                    }
+                    Goal::Destroy => record.is_some_and(|it| {
+                        it.dependencies.iter().any(|dependency| self.named.contains(dependency))
+                    }),
                     _ => node.is_some_and(|node| self.walked[node] && !self.targeted[node]),
                 };
         }

@@ -13,6 +13,14 @@ impl Planner<'_, '_> {
     pub(super) async fn data(&self, instance: &Instance<'_, '_>) -> Outcome<Change> {
         instance.check_preconditions()?;
         let (change, config) = (instance.change(), instance.config()?);
+        // It has been read in this run, and only a function such as timestamp() asks for another read.
+        if self.options.changed.contains(instance.address())
+            && !config.is_wholly_known()
+            && !instance.upstream.changing
+        {
+            let value = instance.recorded(self.base).unknown_as_null();
+            return Ok(Change { before: value.clone(), after: value, ..change });
+        }
         let client = match instance.client().await {
             Ok(client) => client,
             Err(Unusable::Hole(entry)) if instance.is_in_check() => {
@@ -41,7 +49,7 @@ impl Planner<'_, '_> {
         }
         match client.read_data(&config).await {
             Seen::Present(snapshot) => {
-                self.keep(&client, &snapshot)?;
+                self.keep(&client, &snapshot, client.record_data(&snapshot, &config)?);
                 instance.check_postconditions(&snapshot.value)?;
                 Ok(match instance.is_in_check() && self.options.goal == Goal::Match {
                     true => Change {

@@ -1,27 +1,28 @@
 //! Recorded objects that no declared instance claimed.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use trueform_address::{InstanceAddress, InstanceKey, ObjectAddress};
+use trueform_address::{InstanceAddress, InstanceKey, ObjectAddress, ProviderAddress};
 use trueform_config::{Config, ModuleId, Removed, Repeat};
-use trueform_eval::evaluate;
 use trueform_observe::{Reason, Unobserved};
 use trueform_plan::{Action, Change, Goal, Hold, Why};
-use trueform_state::Record;
+use trueform_state::Released;
 use trueform_syntax::Diagnostic;
-use trueform_value::{Type, Value, convert::convert};
+use trueform_value::{Type, Value};
 
 use super::Planner;
 use super::observe::left_alone;
 use crate::graph::{Kind, NodeId};
-use crate::resource::{Client, Seen};
-use crate::stored;
+use crate::resource::{Client, Seen, Snapshot, Unusable, protection};
 use crate::tasks::{Edge, TaskId, Upstream};
 use crate::walk::{Each, Frame, ModuleInstance, Outcome, Shape, Task};
 
 pub(super) struct Dropped {
     address: ObjectAddress,
     task: TaskId,
+    recorded_provider: Arc<ProviderAddress>,
     /// Its provider configuration, if that still exists.
     provider: Option<NodeId>,
     fate: Fate,
@@ -76,32 +77,44 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// Adds a task for each, behind whatever decided that it is unwanted.
-    pub(super) fn add_dropped(&self) {
-        let (graph, mut dropped) = (self.walk.graph, Vec::new());
-        for (address, record) in
-            self.base.objects.iter().filter(|(address, _)| !self.entries.borrow().contains_key(address))
-        {
+    /// Adds a task for each, behind whatever decided that it is unwanted. Returns whether there was any.
+    pub(super) fn add_dropped(&self) -> bool {
+        let (graph, mut dropped, prior) = (self.walk.graph, Vec::new(), &mut *self.prior.borrow_mut());
+        let interrupted = prior
+            .extension
+            .interrupted
+            .iter()
+            .map(|(address, intent)| (address.current(), intent.provider.clone()));
+        let recorded =
+            prior.objects.iter().map(|(address, record)| (address.clone(), record.provider.clone()));
+        let unclaimed: BTreeMap<_, _> =
+            interrupted.chain(recorded).filter(|(at, _)| !self.entries.borrow().contains_key(at)).collect();
+        for (address, recorded_provider) in unclaimed {
             let block = graph.declaration(&address.instance);
-            let Some((fate, decider)) = self.fate(address) else { continue };
-            if !self.walk.selected.has_deletion(block.map(|it| it.id), &address.instance, record) {
+            let Some((fate, decider)) = self.fate(&address) else { continue };
+            if !self.walk.selected.has_deletion(
+                block.map(|it| it.id),
+                &address.instance,
+                prior.objects.get(&address),
+            ) {
                 continue;
             }
             if !address.instance.is_managed() {
                 if matches!((fate, self.options.goal), (Fate::Unwanted(_), Goal::Match)) {
-                    self.prior.borrow_mut().objects.remove(address);
+                    prior.objects.remove(&address);
                 }
                 continue;
             }
             let provider =
-                block.map(|it| it.provider).or_else(|| graph.providers.get(&*record.provider).copied());
+                block.map(|it| it.provider).or_else(|| graph.providers.get(&*recorded_provider).copied());
             let configured = provider.map(|node| self.walk.provider_module(node).slot(graph, node).exit);
             let tasks = &mut *self.walk.tasks.borrow_mut();
-            let task = tasks.add(Task::Extra(dropped.len()));
+            let task = tasks.add(Task::Extra(self.dropped.borrow().len() + dropped.len()));
             configured.into_iter().chain(decider).for_each(|first| tasks.link(first, task, Edge::Firm));
-            dropped.push(Dropped { address: address.clone(), task, provider, fate });
+            dropped.push(Rc::new(Dropped { address, task, recorded_provider, provider, fate }));
         }
-        let _ = self.dropped.set(dropped);
+        self.dropped.borrow_mut().extend(dropped.iter().cloned());
+        !dropped.is_empty()
     }
 
     /// Follows the address down the configuration. `None` if this run did not walk that far.
@@ -154,49 +167,33 @@ impl Planner<'_, '_> {
     }
 
     pub(super) async fn plan_dropped(&self, number: usize, upstream: &Upstream) -> Outcome {
-        let Some(dropped) = self.dropped.get().and_then(|dropped| dropped.get(number)) else {
-            return Err(Vec::new());
-        };
+        let dropped = self.dropped.borrow()[number].clone();
         self.walk.node_started(&dropped.address);
-        let change = self.deletion(dropped, &self.base.objects[&dropped.address]).await?;
+        let change = self.deletion(&dropped).await?;
         Ok(self.decide(change, dropped.task, None, upstream))
     }
 
     async fn deletion(
         &self,
-        Dropped { address, provider, fate, .. }: &Dropped,
-        record: &Record,
+        Dropped { address, recorded_provider, provider, fate, .. }: &Dropped,
     ) -> Outcome<Change> {
-        let (graph, resource) = (self.walk.graph, &address.instance.resource);
-        let schema = graph.catalogs[&record.provider.source]
-            .schema(stored::type_kind(resource.mode), &resource.type_name);
+        let record = || self.prior.borrow().objects.get(address).cloned();
         let last_known = || {
-            schema
-                .as_ref()
-                .and_then(|schema| stored::value_of(record, schema))
-                .unwrap_or_else(|| Value::null(Type::Dynamic))
+            record().map_or_else(|| Value::null(Type::Dynamic), |record| self.last_known(address, &record))
         };
-        let change = Change::new(address.clone(), record.provider.clone());
+        let change = Change::new(address.clone(), recorded_provider.clone());
         let why = match fate {
             Fate::Open(hold) => return Ok(left_alone(change, hold.clone(), last_known())),
             Fate::Unwanted(why) => why.filter(|_| address.deposed.is_none()),
         };
-        let Some(provider) = provider else {
-            let detail = format!(
-                "{} is gone from the configuration; put it back until this object is destroyed",
-                record.provider
-            );
-            return Ok(self.hole(change, Unobserved::new(Reason::NoBinding).detail(detail), last_known()));
-        };
-        let client = match Client::connect(
-            self.walk,
-            *provider,
-            address,
-            graph.declaration(&address.instance).map(|it| &**it),
-        )
-        .await
-        {
+        let client = match self.connect(address, *provider, recorded_provider).await {
             Ok(client) => client,
+            Err(Unusable::Hole(_)) if self.options.ways_out.accept_absent.names(&address.instance) => {
+                let prior = &mut *self.prior.borrow_mut();
+                prior.objects.remove(address);
+                prior.extension.interrupted.remove(&address.instance);
+                return Ok(change);
+            }
             Err(cause) => return self.without_provider(change, cause, last_known()),
         };
         let change = Change {
@@ -205,17 +202,76 @@ impl Planner<'_, '_> {
             after: client.null(),
             ..change
         };
-        let prior = match self.refresh(&client, record).await? {
+        let seen = match (self.settle_interruption(&client).await?, record()) {
+            (Some(hole), _) => Seen::Hole(hole),
+            (None, Some(record)) => self.refresh(&client, &record).await?,
+            (None, None) => Seen::Absent,
+        };
+        let prior = match seen {
             Seen::Hole(entry) => return Ok(self.hole(change, entry, last_known())),
             Seen::Absent => return Ok(change),
             Seen::Present(prior) => prior,
         };
         let change = Change { before: prior.value.clone(), ..change };
-        Ok(match removal(graph.config, &address.instance) {
-            _ if self.options.goal == Goal::RefreshOnly => Change { after: prior.value, ..change },
-            Some((_, removed)) if !removed.destroy => Change { action: Action::Forget, why, ..change },
-            _ => Change { action: Action::Delete, why, private: client.plan_delete(&prior).await?, ..change },
-        })
+        match removal(self.walk.graph.config, &address.instance) {
+            _ if self.options.goal == Goal::RefreshOnly => Ok(Change { after: prior.value, ..change }),
+            Some((_, removed)) if !removed.destroy => {
+                let name = client.provider.lookup_id(client.type_name(), &prior.value.unmarked_deep());
+                let id = name.or_else(|| Some(prior.value.get("id")?.as_str()?.to_owned()));
+                self.prior
+                    .borrow_mut()
+                    .extension
+                    .released
+                    .extend(id.map(|id| Released { type_name: client.type_name().into(), id }));
+                Ok(Change { action: Action::Forget, why, ..change })
+            }
+            _ => self.delete(&client, &prior, Change { why, ..change }).await,
+        }
+    }
+
+    async fn connect<'c>(
+        &'c self,
+        address: &'c ObjectAddress,
+        provider: Option<NodeId>,
+        recorded: &ProviderAddress,
+    ) -> Result<Client<'c>, Unusable> {
+        let gone = || {
+            format!("{recorded} is gone from the configuration; put it back until this object is destroyed")
+        };
+        let provider =
+            provider.ok_or_else(|| Unusable::Hole(Unobserved::new(Reason::NoBinding).detail(gone())))?;
+        Client::connect(
+            self.walk,
+            provider,
+            address,
+            self.walk.graph.declaration(&address.instance).map(|it| &**it),
+        )
+        .await
+    }
+
+    /// `change` as a delete, which is skipped if its protection outlived its block or its provider has none.
+    pub(super) async fn delete(
+        &self,
+        client: &Client<'_>,
+        prior: &Snapshot,
+        change: Change,
+    ) -> Outcome<Change> {
+        let address = &client.address.instance;
+        let was_protected = self.base.extension.protected.contains(address)
+            || prior.stamp.as_ref().is_some_and(|stamp| stamp.protect);
+        let is_protected = was_protected
+            && client.resource.is_none()
+            && client.address.deposed.is_none()
+            && !self.is_unprotected(address);
+        let hold = is_protected
+            .then_some(Hold::Protected)
+            .or((!client.provider.can_delete(client.type_name())).then_some(Hold::NoDelete));
+        let private = if hold.is_none() { client.plan_delete(prior).await? } else { Vec::new() };
+        Ok(Change { action: Action::Delete, hold, after: client.null(), private, ..change })
+    }
+
+    pub(super) fn is_unprotected(&self, address: &InstanceAddress) -> bool {
+        self.options.ways_out.unprotect.iter().any(|target| target.contains(address))
     }
 
     /// Refuses the deletes that `prevent_destroy` forbids. A held one is not planned, so it passes.
@@ -237,11 +293,9 @@ impl Planner<'_, '_> {
                 each: &Each::None,
                 itself: None,
             };
-            let detail = match evaluate(expr, &frame)
-                .map(|value| convert(&value, &Type::Bool).ok().and_then(|it| it.as_bool()))
-            {
-                Ok(Some(false)) => continue,
-                Ok(Some(true)) => format!(
+            let detail = match protection(expr, &frame) {
+                Some(false) => continue,
+                Some(true) => format!(
                     "{address} has lifecycle.prevent_destroy set, and this plan would destroy it. Set it to false, or \
                      leave the object out with -target or -exclude."
                 ),

@@ -5,9 +5,10 @@
 //! Each entry is held at most once, so the cost is linear.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use trueform_address::ObjectAddress;
-use trueform_plan::{Action, Blocker, Change, Hold};
+use trueform_plan::{Action, Blocker, Cause, Change, Hold};
 use trueform_syntax::Diagnostic;
 use trueform_value::Str;
 
@@ -28,6 +29,14 @@ struct Holder<'h, 'p, 'w> {
 }
 
 impl Planner<'_, '_> {
+    /// What an object that does or may exist depends on.
+    fn recorded_needs(&self, address: &ObjectAddress) -> Option<Arc<[Str]>> {
+        let prior = self.prior.borrow();
+        let interrupted =
+            || prior.extension.interrupted.get(&address.instance).map(|intent| &intent.dependencies);
+        prior.objects.get(address).map(|record| &record.dependencies).or_else(interrupted).cloned()
+    }
+
     pub(super) fn hold_harmful_changes(&self) {
         let entries = &mut *self.entries.borrow_mut();
         let held = entries.iter().filter(|(_, entry)| entry.change.hold.is_some() && !is_data(&entry.change));
@@ -63,7 +72,9 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             groups_of(&address.instance)
                 .into_iter()
                 .for_each(|group| deleting.entry(group).or_default().push(address.clone()));
-            if let (Action::Delete, Some(record)) = (change.action, planner.base.objects.get(address)) {
+            if let (Action::Delete, Some(record)) =
+                (change.action, planner.prior.borrow().objects.get(address))
+            {
                 for group in groups_needed(&address.instance, &record.dependencies) {
                     deleting_behind.entry(group).or_default().push(address.clone());
                 }
@@ -91,8 +102,7 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                     self.hold(&dependent, Hold::After(blocker.clone()));
                 }
             }
-            let record = self.planner.prior.borrow().objects.get(&address).cloned();
-            let Some(record) = record else {
+            let Some(dependencies) = self.planner.recorded_needs(&address) else {
                 // It may be a dropped object's successor under a new name.
                 for predecessor in
                     self.deleting_of_type.remove(&address.instance.resource.type_name).unwrap_or_default()
@@ -101,8 +111,8 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                 }
                 continue;
             };
-            let mut needed = groups_needed(&address.instance, &record.dependencies);
-            if let (Some(node), true) = (node, blocker.is_hole) {
+            let mut needed = groups_needed(&address.instance, &dependencies);
+            if let (Some(node), true) = (node, blocker.cause == Cause::Hole) {
                 needed.extend(groups_needed(&address.instance, self.planner.walk.graph.dependencies(node)));
             }
             for group in needed {
@@ -115,7 +125,8 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
 
     /// `held` depends on `target`, which is to be deleted or replaced. Returns whether that is settled.
     fn protect(&mut self, target: &ObjectAddress, held: &Change, blocker: &Blocker) -> bool {
-        let is_origin = matches!(held.hold, Some(Hold::UnknownInstances | Hold::UnknownProvider));
+        let is_origin =
+            matches!(held.hold, Some(Hold::UnknownInstances | Hold::UnknownProvider | Hold::UnknownKind));
         let is_late = target.deposed.is_some()
             || self.planner.base.objects.get(target).is_some_and(|it| it.create_before_destroy);
         let Some(Entry { change, .. }) =
@@ -124,7 +135,7 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             return true;
         };
         match change.action {
-            _ if blocker.is_hole => {}
+            _ if blocker.cause != Cause::Deferral => {}
             // Holding these replacements would keep the deferral from ever ending.
             Action::CreateThenDelete => {
                 change.keeps_deposed = true;
@@ -165,7 +176,7 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
 
     fn hold(&mut self, address: &ObjectAddress, hold: Hold) {
         let Some(Entry { change, .. }) = self.entries.get_mut(address) else { return };
-        if change.hold.is_none() && (change.action != Action::Noop || change.import_id.is_some()) {
+        if change.hold.is_none() && change.acts() {
             change.hold = Some(hold);
             self.planner.walk.node_done(&|| change.step());
             self.open.extend((!is_data(change)).then(|| address.clone()));

@@ -6,40 +6,28 @@ use std::sync::Arc;
 use trueform_address::{InstanceAddress, InstanceKey, ObjectAddress};
 use trueform_config::{Reference, Subject};
 use trueform_eval::traverse;
-use trueform_plan::{Action, Change, Goal, Why};
+use trueform_plan::{Action, Change, Goal, Hold, Why};
 use trueform_syntax::Diagnostic;
 use trueform_syntax::ast::{Expr, TraversalStep};
-use trueform_value::Str;
+use trueform_value::{Str, Value};
 
 use super::Planner;
-use crate::resource::{Client, Desired, Instance, Seen, Snapshot};
+use crate::Again;
+use crate::resource::{Client, Desired, Instance, Refusal, Seen, Snapshot};
 use crate::walk::{Outcome, resolve_address};
 
 impl Planner<'_, '_> {
     pub(super) async fn managed(&self, instance: &Instance<'_, '_>) -> Outcome<Change> {
-        let (mut change, record) = (instance.change(), self.base.objects.get(instance.object()));
-        if self.options.goal != Goal::Destroy {
+        let (mut change, goal) = (instance.change(), self.options.goal);
+        if goal != Goal::Destroy {
             instance.check_preconditions()?;
+            instance.check_gate()?;
         }
         let client = match instance.client().await {
             Ok(client) => client,
             Err(cause) => return self.without_provider(change, cause, instance.recorded(self.base)),
         };
-        let import = self.imports.borrow().get(instance.address()).cloned();
-        let seen = match (record, import) {
-            (Some(record), _) => self.refresh(&client, record).await?,
-            (None, Some((id, span))) => {
-                change.import_id = Some(id.clone());
-                self.import(&client, &id)
-                    .await
-                    .map_err(|errors| errors.into_iter().map(|it| it.at(span)).collect::<Vec<_>>())?
-            }
-            (None, None) => {
-                change.unrecorded = true;
-                Seen::Absent
-            }
-        };
-        let prior = match seen {
+        let prior = match self.find(&client, &mut change).await? {
             Seen::Hole(entry) => return Ok(self.hole(change, entry, instance.recorded(self.base))),
             Seen::Absent => None,
             Seen::Present(prior) => Some(prior),
@@ -47,30 +35,53 @@ impl Planner<'_, '_> {
         if let Some(prior) = &prior {
             (change.before, change.after) = (prior.value.clone(), prior.value.clone());
         }
-        match (self.options.goal, &prior, record) {
-            (Goal::Match, ..) => self.converge(instance, &client, prior.as_ref(), &mut change).await?,
-            (Goal::Destroy, Some(prior), Some(record))
-                if self.walk.selected.has_deletion(None, instance.address(), record) =>
-            {
-                change = Change {
-                    action: Action::Delete,
-                    after: client.null(),
-                    private: client.plan_delete(prior).await?,
-                    ..change
-                };
+        let is_selected = || {
+            self.walk.selected.has_deletion(
+                None,
+                instance.address(),
+                self.base.objects.get(instance.object()),
+            )
+        };
+        match (goal, &prior) {
+            (Goal::Match, _) => change = self.converge(instance, &client, prior, change).await?,
+            (Goal::Destroy, Some(prior)) if is_selected() => {
+                change = self.delete(&client, prior, change).await?
             }
             _ => {}
         }
-        if self.options.goal != Goal::Destroy && !change.after.is_null() {
+        // A gate may be what makes them true.
+        if goal != Goal::Destroy && !change.after.is_null() && !change.gate_pending {
             instance.check_postconditions(&change.after)?;
         }
         Ok(change)
     }
 
+    /// Reads what the state records or an import block names.
+    async fn find(&self, client: &Client<'_>, change: &mut Change) -> Outcome<Seen> {
+        if let Some(hole) = self.settle_interruption(client).await? {
+            return Ok(Seen::Hole(hole));
+        }
+        let record = self.prior.borrow().objects.get(client.address).cloned();
+        let import = self.imports.borrow().get(&client.address.instance).cloned();
+        match (record, import) {
+            (Some(record), _) => self.refresh(client, &record).await,
+            (None, Some((id, span))) => {
+                change.import_id = Some(id.clone());
+                self.import(client, &id)
+                    .await
+                    .map_err(|errors| errors.into_iter().map(|it| it.at(span)).collect())
+            }
+            (None, None) => {
+                change.unrecorded = true;
+                Ok(Seen::Absent)
+            }
+        }
+    }
+
     async fn import(&self, client: &Client<'_>, id: &str) -> Outcome<Seen> {
         let seen = client.import(id).await?;
         match &seen {
-            Seen::Present(found) => self.keep(client, found)?,
+            Seen::Present(found) => self.keep(client, found, client.record(found)?),
             Seen::Hole(_) => {}
             Seen::Absent => {
                 let detail = format!(
@@ -87,41 +98,115 @@ impl Planner<'_, '_> {
         &self,
         instance: &Instance<'_, '_>,
         client: &Client<'_>,
+        prior: Option<Snapshot>,
+        mut change: Change,
+    ) -> Outcome<Change> {
+        let config = instance.config()?;
+        if !(prior.is_some() && self.is_done_for_this_run(instance, &config)) {
+            change = self.compare(instance, client, prior.as_ref(), &config, change).await?;
+        }
+        let name = change
+            .unrecorded
+            .then(|| client.provider.lookup_id(client.type_name(), &change.after.unmarked_deep()));
+        if let Some(id) = name.flatten().filter(|_| change.hold.is_none()) {
+            change = match self.look_up(client, &id).await? {
+                Seen::Absent => Change { unrecorded: false, ..change },
+                Seen::Hole(entry) => return Ok(self.hole(instance.change(), entry, instance.unknown())),
+                Seen::Present(found) => {
+                    let adopted = Change {
+                        before: found.value.clone(),
+                        import_id: Some(id.into()),
+                        ..instance.change()
+                    };
+                    self.compare(instance, client, Some(&found), &config, adopted).await?
+                }
+            };
+        }
+        self.annotate(instance, &mut change);
+        Ok(change)
+    }
+
+    /// With no change pending upstream, an unknown comes from a function such as `timestamp()`.
+    fn is_done_for_this_run(&self, instance: &Instance, config: &Value) -> bool {
+        let by_intent = || !config.is_wholly_known() && !instance.upstream.changing;
+        self.options.changed.contains(instance.address())
+            && (self.options.again == Again::Never || by_intent())
+    }
+
+    async fn compare(
+        &self,
+        instance: &Instance<'_, '_>,
+        client: &Client<'_>,
         prior: Option<&Snapshot>,
-        change: &mut Change,
-    ) -> Outcome<()> {
-        let (config, graph) = (instance.config()?, self.walk.graph);
+        config: &Value,
+        change: Change,
+    ) -> Outcome<Change> {
         let is_tainted =
-            prior.is_some() && self.base.objects.get(instance.object()).is_some_and(|record| record.tainted);
+            self.prior.borrow().objects.get(instance.object()).is_some_and(|record| record.tainted);
+        let is_requested = self.options.replace.contains(instance.address())
+            && !self.options.changed.contains(instance.address());
         let forced = match prior {
             None => None,
             Some(_) if is_tainted => Some(Why::ReplaceBecauseTainted),
             Some(_) if self.is_triggered(instance)? => Some(Why::ReplaceByTriggers),
-            Some(_) => self.options.replace.contains(instance.address()).then_some(Why::ReplaceByRequest),
+            Some(_) => is_requested.then_some(Why::ReplaceByRequest),
         };
-        let ignore = &instance.resource.block.lifecycle.ignore_changes;
-        let desired = Desired { config: &config, ignore, replace: forced.is_some() };
-        let diff = client.diff(prior.filter(|_| !is_tainted), desired).await?;
-        let creates_first = graph.creates_before_destroying(instance.resource.id);
-        if prior.is_none() || !self.options.settled.contains(instance.address()) {
-            (change.action, change.after, change.replace_paths) =
-                (diff.action, diff.after.value, diff.replace_paths);
-            if is_tainted || diff.action.is_replace() {
-                change.action =
-                    if creates_first { Action::CreateThenDelete } else { Action::DeleteThenCreate };
-                change.why = forced.or(Some(Why::ReplaceBecauseCannotUpdate));
+        let desired = Desired {
+            config,
+            ignore: &instance.resource.block.lifecycle.ignore_changes,
+            replace: forced.is_some(),
+        };
+        let diff = match client.diff(prior.filter(|_| !is_tainted), desired).await {
+            Err(Refusal { is_premature: true, .. })
+                if instance.upstream.changing || instance.upstream.blocker.is_some() =>
+            {
+                self.walk.engine.providers.restart_for_next_plan(client.provider_address);
+                let hold = instance.upstream.blocker.clone().map_or(Hold::UnknownKind, Hold::After);
+                return Ok(Change { hold: Some(hold), after: instance.unknown(), ..change });
             }
+            diff => diff?,
+        };
+        let mut change = Change {
+            action: diff.action,
+            after: diff.after.value,
+            replace_paths: diff.replace_paths,
+            ..change
+        };
+        if is_tainted || diff.action.is_replace() {
+            let creates_first = self.walk.graph.creates_before_destroying(instance.resource.id);
+            change.action = if creates_first { Action::CreateThenDelete } else { Action::DeleteThenCreate };
+            change.why = forced.or(Some(Why::ReplaceBecauseCannotUpdate));
+        } else if prior.and_then(|prior| prior.stamp.as_ref()).is_some_and(|found| *found != instance.stamp())
+        {
+            (change.action, change.restamps) = (Action::Update, true);
         }
-        if let Some(record) = self.prior.borrow_mut().objects.get_mut(instance.object()) {
+        Ok(change)
+    }
+
+    /// Brings what the state notes about the instance in line with its block.
+    fn annotate(&self, instance: &Instance, change: &mut Change) {
+        let (graph, address, prior) = (self.walk.graph, instance.address(), &mut *self.prior.borrow_mut());
+        if let Some(record) = prior.objects.get_mut(instance.object()) {
             let configured = graph.dependencies(instance.resource.id);
-            record.create_before_destroy = creates_first;
-            record.dependencies = if change.action == Action::Noop || record.dependencies == *configured {
+            record.create_before_destroy = graph.creates_before_destroying(instance.resource.id);
+            record.dependencies = if (change.action == Action::Noop && change.hold.is_none())
+                || record.dependencies == *configured
+            {
                 configured.clone()
             } else {
-                self.merged(instance.address(), &record.dependencies, configured)
+                self.merged(address, &record.dependencies, configured)
             };
         }
-        Ok(())
+        let extension = &mut prior.extension;
+        _ = if instance.is_protected() {
+            extension.protected.insert(address.clone())
+        } else {
+            extension.protected.remove(address)
+        };
+        if instance.resource.block.gate.is_none() {
+            extension.pending_gates.remove(address);
+        }
+        change.gate_pending = extension.pending_gates.contains(address);
     }
 
     /// Until a change is applied, the object counts as needing both its old and its new dependencies.

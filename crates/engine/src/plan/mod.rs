@@ -3,18 +3,22 @@
 //! Declared instances are planned in one walk, and the recorded objects that it did not claim in a
 //! second. Last, changes that would harm a hole or a deferred object are held.
 
+mod conditional;
 mod data;
 mod dropped;
 mod holds;
+mod look_up;
 mod managed;
 mod moves;
 mod observe;
 mod outputs;
+mod scan;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 
-use trueform_address::{InstanceAddress, Mode, ModuleAddress, ObjectAddress, Target};
+use trueform_address::{InstanceAddress, Mode, ModuleAddress, ObjectAddress, ProviderSource, Target};
 use trueform_config::Output;
 use trueform_observe::Observation;
 use trueform_plan::{Action, Blocker, Change, Deferral, Goal, Hold, OutputChange, Plan, Schemas};
@@ -23,12 +27,15 @@ use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::{Marks, Str, Value};
 
 pub(crate) use dropped::removal;
+use look_up::Hints;
+pub(crate) use scan::stand_in;
 
+use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, NodeId, ResourceNode, Selected};
 use crate::resource::Instance;
 use crate::tasks::{TaskId, Upstream};
 use crate::walk::{ModuleInstance, Outcome, Phase, Stage, Walk};
-use crate::{Engine, PlanOptions};
+use crate::{Again, Engine, PlanOptions};
 
 struct Planner<'p, 'w> {
     walk: &'p Walk<'w>,
@@ -48,7 +55,16 @@ struct Planner<'p, 'w> {
     /// For each resource, the module instances in which it has a change.
     pending: RefCell<HashMap<NodeId, HashSet<ModuleAddress>>>,
     imports: RefCell<BTreeMap<InstanceAddress, (Str, Span)>>,
-    dropped: OnceCell<Vec<dropped::Dropped>>,
+    hints: &'p Hints,
+    /// In a verifying plan, by node: whether it is next to one that was changed.
+    neighbours: Option<Vec<bool>>,
+    /// The names that were looked up.
+    claimed: RefCell<HashSet<String>>,
+    /// A recorded instance, and a declared one whose look-up found its object.
+    collisions: RefCell<Vec<(InstanceAddress, InstanceAddress)>>,
+    /// By provider and family of types.
+    named: RefCell<HashMap<(ProviderSource, String), Rc<look_up::Named>>>,
+    dropped: RefCell<Vec<Rc<dropped::Dropped>>>,
     recorded_dependencies: OnceCell<HashMap<String, HashSet<Str>>>,
 }
 
@@ -66,50 +82,78 @@ pub(crate) async fn run(
     options: &PlanOptions,
     warnings: Diagnostics,
 ) -> (Option<Plan>, Diagnostics) {
-    let moves::Moved { state: base, previous, diagnostics } = moves::apply(graph, state);
+    let mut hints = Hints::default();
+    loop {
+        match pass(engine, graph, state, options, &warnings, &hints).await {
+            Pass::Done(plan, diagnostics) => return (plan.map(|plan| *plan), diagnostics),
+            Pass::Again(learnt) => hints = learnt,
+        }
+    }
+}
+
+enum Pass {
+    Done(Option<Box<Plan>>, Diagnostics),
+    /// A look-up met a recorded object whose fate changes the plan. It happens at most once.
+    Again(Hints),
+}
+
+async fn pass(
+    engine: &Engine<'_>,
+    graph: &Graph<'_>,
+    state: &State,
+    options: &PlanOptions,
+    warnings: &[Diagnostic],
+    hints: &Hints,
+) -> Pass {
+    let moves::Moved { state: mut base, previous, diagnostics } = moves::apply(graph, state, &hints.renames);
+    base.extension.bindings =
+        if options.ways_out.rebind { Default::default() } else { bindings::in_use(&base) };
     let selected = Selected::new(graph, options.goal, &options.selection, &base);
     let environment = engine.host.environment(Some(options.time), false);
     let mut walk = Walk::new(engine, graph, Stage::Plan, selected, environment, options.variables.clone());
     walk.lenient = options.goal != Goal::Match;
-    warnings.into_iter().chain(diagnostics).for_each(|diagnostic| walk.report(diagnostic));
-    let planner = Planner {
-        walk: &walk,
-        options,
-        base: &base,
-        previous,
-        prior: RefCell::new(base.clone()),
-        entries: RefCell::default(),
-        deferrals: RefCell::default(),
-        outputs: RefCell::default(),
-        drift: RefCell::default(),
-        observation: RefCell::default(),
-        pending: RefCell::default(),
-        imports: RefCell::default(),
-        dropped: OnceCell::new(),
-        recorded_dependencies: OnceCell::new(),
-    };
+    walk.bindings = Bindings::expecting(base.extension.bindings.clone());
+    warnings.iter().cloned().chain(diagnostics).for_each(|diagnostic| walk.report(diagnostic));
+    let planner = Planner::new(&walk, options, &base, previous, hints);
     if !walk.has_errors() {
         walk.run(&planner).await;
     }
-    if !walk.has_errors() {
+    if !walk.has_errors() && options.again != Again::Verify {
         planner.check_unused_imports();
         moves::check_sources_are_gone(&walk, planner.entries.borrow().keys());
-        planner.add_dropped();
-        walk.run(&planner).await;
+        // Settling an interrupted replacement deposes an object, which is then dropped in its turn.
+        while !walk.has_errors() && planner.add_dropped() {
+            walk.run(&planner).await;
+        }
     }
+    if let Some(learnt) = planner.new_hints().filter(|_| hints.renames.is_empty() && hints.vacated.is_empty())
+    {
+        return Pass::Again(learnt);
+    }
+    let mut scan = None;
     if !walk.has_errors() {
         planner.hold_harmful_changes();
         planner.check_protection();
+        planner.update_bindings();
+        scan = planner
+            .scan()
+            .await
+            .map_err(|errors| errors.into_iter().for_each(|error| walk.report(error)))
+            .ok()
+            .flatten();
     }
-    ((!walk.has_errors()).then(|| planner.into_plan()), walk.take_diagnostics())
+    Pass::Done(
+        (!walk.has_errors()).then(|| Box::new(Plan { scan, ..planner.into_plan() })),
+        walk.take_diagnostics(),
+    )
 }
 
 impl<'w> Phase<'w> for Planner<'_, 'w> {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
         let (node, is_managed) = (instance.resource.id, instance.address().is_managed());
-        let is_recorded = self.base.objects.contains_key(instance.object());
-        let is_selected =
-            self.options.goal == Goal::Destroy || self.walk.selected.has_instance(node, instance.address());
+        let is_interrupted = self.base.extension.interrupted.contains_key(instance.address());
+        let is_recorded = is_interrupted || self.base.objects.contains_key(instance.object());
+        let is_selected = self.is_selected(instance);
         if !is_selected || (is_managed && !is_recorded && self.options.goal != Goal::Match) {
             if is_selected && self.options.goal == Goal::RefreshOnly {
                 self.observation
@@ -163,7 +207,47 @@ impl<'w> Phase<'w> for Planner<'_, 'w> {
     }
 }
 
-impl Planner<'_, '_> {
+impl<'p, 'w> Planner<'p, 'w> {
+    fn new(
+        walk: &'p Walk<'w>,
+        options: &'p PlanOptions,
+        base: &'p State,
+        previous: HashMap<InstanceAddress, InstanceAddress>,
+        hints: &'p Hints,
+    ) -> Self {
+        let changed = options.changed.iter().filter(|address| address.is_managed());
+        let blocks = changed.filter_map(|address| Some(walk.graph.declaration(address)?.id));
+        Self {
+            walk,
+            options,
+            base,
+            previous,
+            hints,
+            neighbours: (options.again == Again::Verify).then(|| walk.graph.neighbours(&blocks.collect())),
+            prior: RefCell::new(base.clone()),
+            entries: RefCell::default(),
+            deferrals: RefCell::default(),
+            outputs: RefCell::default(),
+            drift: RefCell::default(),
+            observation: RefCell::default(),
+            pending: RefCell::default(),
+            imports: RefCell::default(),
+            claimed: RefCell::default(),
+            collisions: RefCell::default(),
+            named: RefCell::default(),
+            dropped: RefCell::default(),
+            recorded_dependencies: OnceCell::new(),
+        }
+    }
+
+    fn is_selected(&self, instance: &Instance) -> bool {
+        let (node, address) = (instance.resource.id, instance.address());
+        let is_verified =
+            |near: &Vec<bool>| address.is_managed() && (near[node] || self.options.changed.contains(address));
+        self.options.goal == Goal::Destroy
+            || (self.walk.selected.has_instance(node, address) && self.neighbours.iter().all(is_verified))
+    }
+
     /// Keeps a change, held if something upstream is. Returns what its dependents must know.
     fn decide(
         &self,
@@ -172,8 +256,7 @@ impl Planner<'_, '_> {
         node: Option<NodeId>,
         upstream: &Upstream,
     ) -> Upstream {
-        let acts = change.action != Action::Noop || change.import_id.is_some();
-        if change.hold.is_none() && acts {
+        if change.hold.is_none() && change.acts() {
             change.hold = upstream.blocker.clone().map(Hold::After);
         }
         if change.address.deposed.is_none() {
@@ -184,7 +267,10 @@ impl Planner<'_, '_> {
         if let (Some(node), true) = (node, is_open) {
             self.note_pending(node, &change.address.instance.module);
         }
-        let own = Upstream { blocker: blocker_of(&change), changing: is_open };
+        let own = Upstream {
+            blocker: blocker_of(&change).filter(|_| change.skip_reason().is_none()),
+            changing: is_open,
+        };
         self.walk.node_done(&|| change.step());
         self.entries.borrow_mut().insert(change.address.clone(), Entry { change, task, node });
         own
@@ -214,8 +300,9 @@ impl Planner<'_, '_> {
         graph.order.iter().enumerate().for_each(|(rank, node)| ranks[*node] = rank);
         let mut entries: Vec<Entry> = self.entries.take().into_values().collect();
         entries.sort_by_key(|entry| entry.node.map_or(usize::MAX, |node| ranks[node]));
-        let changes: Vec<Change> = entries.into_iter().map(|entry| entry.change).collect();
+        let mut changes: Vec<Change> = entries.into_iter().map(|entry| entry.change).collect();
         let (prior, mut drift, mut schemas) = (self.prior.take(), self.drift.take(), Schemas::default());
+        conditional::mark(graph, &prior, &mut changes);
         drift.sort_by(|a, b| a.address.cmp(&b.address));
         let recorded = prior.objects.iter().map(|(address, record)| (address, &record.provider));
         for (address, provider) in changes.iter().map(|it| (&it.address, &it.provider)).chain(recorded) {
@@ -252,16 +339,19 @@ impl Planner<'_, '_> {
             outputs,
             drift,
             observation: self.observation.take(),
+            targets: self.walk.bindings.all_current(),
             schemas,
+            revealed: self.walk.engine.secrets.revealed(),
+            scan: None,
         }
     }
 }
 
-/// The hole or deferral that a held change goes back to.
+/// The object that a held change goes back to.
 fn blocker_of(change: &Change) -> Option<Blocker> {
     Some(match change.hold.as_ref()? {
         Hold::After(blocker) | Hold::NeededBy(blocker) => blocker.clone(),
-        own => Blocker { address: change.address.to_string().into(), is_hole: *own == Hold::Hole },
+        own => Blocker { address: change.address.to_string().into(), cause: own.cause() },
     })
 }
 

@@ -89,59 +89,80 @@ fn destination(graph: &Graph, statements: &[Statement], address: &InstanceAddres
         else {
             return address;
         };
-        if let (Repeat::Enabled(_), InstanceKey::Index(0)) = (&call.repeat, &step.key) {
-            step.key = InstanceKey::None;
-        }
+        step.key = implied_key(&call.repeat, &step.key);
         module = *child;
     }
     let block = graph.names[module].resources.get(&address.resource).and_then(|node| graph.resource(*node));
-    let key = match (block.map(|it| &it.block.repeat), address.key) {
-        (Some(Repeat::Count(_)), InstanceKey::None) => InstanceKey::Index(0),
-        (Some(Repeat::Once | Repeat::Enabled(_)), InstanceKey::Index(0)) => InstanceKey::None,
-        (_, key) => key,
-    };
+    let key = block.map_or_else(|| address.key.clone(), |it| implied_key(&it.block.repeat, &address.key));
     InstanceAddress { module: ModuleAddress(steps.into()), resource: address.resource, key }
 }
 
-pub(super) fn apply(graph: &Graph, state: &State) -> Moved {
+/// Adding `count` makes the only instance the first, and removing it does the reverse.
+fn implied_key(repeat: &Repeat, key: &InstanceKey) -> InstanceKey {
+    match (repeat, key) {
+        (Repeat::Count(_), InstanceKey::None) => InstanceKey::Index(0),
+        (Repeat::Once | Repeat::Enabled(_), InstanceKey::Index(0)) => InstanceKey::None,
+        _ => key.clone(),
+    }
+}
+
+/// `renames` start from where the configuration's own moves end.
+pub(super) fn apply(graph: &Graph, state: &State, renames: &[(InstanceAddress, InstanceAddress)]) -> Moved {
     let statements = statements(graph.config);
     let mut moved =
         Moved { state: state.clone(), previous: HashMap::new(), diagnostics: check(graph, &statements) };
-    let instances =
+    let recorded =
         state.objects.keys().map(|address| &address.instance).filter(|address| address.is_managed());
+    let instances = recorded.chain(state.extension.interrupted.keys());
     let moves: BTreeMap<_, _> = instances
         .map(|from| (from, destination(graph, &statements, from)))
         .filter(|(from, to)| *from != to)
         .collect();
-    for (from, to) in moves {
-        let objects = |state: &State, address: &InstanceAddress| -> Vec<ObjectAddress> {
-            state
-                .objects
-                .range(address.current()..)
-                .map(|(at, _)| at)
-                .take_while(|at| at.instance == *address)
-                .cloned()
-                .collect()
-        };
-        if !objects(&moved.state, &to).is_empty() {
+    moves
+        .iter()
+        .map(|(from, to)| (*from, to))
+        .chain(renames.iter().map(|(from, to)| (from, to)))
+        .for_each(|(from, to)| moved.relocate(from, to));
+    moved
+}
+
+impl Moved {
+    fn objects(&self, address: &InstanceAddress) -> Vec<ObjectAddress> {
+        self.state
+            .objects
+            .range(address.current()..)
+            .map(|(at, _)| at)
+            .take_while(|at| at.instance == *address)
+            .cloned()
+            .collect()
+    }
+
+    fn relocate(&mut self, from: &InstanceAddress, to: &InstanceAddress) {
+        if !self.objects(to).is_empty() || self.state.extension.interrupted.contains_key(to) {
             let detail = format!(
                 "{from} cannot move to {to}, where the state already has an object. It counts as dropped."
             );
-            moved
+            return self
                 .diagnostics
                 .push(Diagnostic::warning("Unresolved resource instance address changes", detail));
-            continue;
         }
-        for old in objects(&moved.state, from) {
-            let record = moved.state.objects.remove(&old);
-            moved
-                .state
+        for old in self.objects(from) {
+            let record = self.state.objects.remove(&old);
+            self.state
                 .objects
                 .extend(record.map(|record| (ObjectAddress { instance: to.clone(), ..old }, record)));
         }
-        moved.previous.insert(to, from.clone());
+        let extension = &mut self.state.extension;
+        for notes in [&mut extension.protected, &mut extension.pending_gates] {
+            if notes.remove(from) {
+                notes.insert(to.clone());
+            }
+        }
+        let intent = extension.interrupted.remove(from);
+        extension.interrupted.extend(intent.map(|intent| (to.clone(), intent)));
+        let origin = self.previous.remove(from).unwrap_or_else(|| from.clone());
+        self.previous.insert(to.clone(), origin);
     }
-    moved
 }
 
 fn check(graph: &Graph, statements: &[Statement]) -> Diagnostics {

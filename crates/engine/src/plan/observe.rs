@@ -1,5 +1,7 @@
 //! Every read of a plan ends here: in the observation, and in the refreshed state.
 
+use std::collections::HashSet;
+
 use trueform_address::ObjectAddress;
 use trueform_observe::Unobserved;
 use trueform_plan::{Action, Change, Hold};
@@ -13,12 +15,20 @@ use crate::walk::Outcome;
 impl Planner<'_, '_> {
     /// Reads a recorded object. A hole's record is left exactly as it is.
     pub(super) async fn refresh(&self, client: &Client<'_>, record: &Record) -> Outcome<Seen> {
-        let known = match client.upgrade(record).await {
+        let is_declared_gone = self.options.ways_out.accept_absent.names(&client.address.instance);
+        let same_target = self.walk.bindings.check_identity(&record.provider, client.provider_address);
+        let known = match same_target.and(client.upgrade(record).await) {
             Ok(known) => known,
+            Err(_) if is_declared_gone => {
+                self.prior.borrow_mut().objects.remove(client.address);
+                return Ok(Seen::Absent);
+            }
             Err(hole) => return Ok(Seen::Hole(hole)),
         };
-        let seen =
-            if self.options.refresh { client.refresh(&known).await } else { Seen::Present(known.clone()) };
+        let seen = match self.options.refresh {
+            true => self.read(client, record, &known).await,
+            false => Seen::Present(known.clone()),
+        };
         let now = match &seen {
             Seen::Hole(_) => return Ok(seen),
             Seen::Absent => {
@@ -44,24 +54,44 @@ impl Planner<'_, '_> {
             });
         }
         if self.options.refresh {
-            self.observed(client, &seen, Some(&known.value));
+            self.observed(client, &seen, self.walk.visible_id(&known.value));
         }
         Ok(seen)
     }
 
-    /// Keeps what a read made for this plan, such as a data source's.
-    pub(super) fn keep(&self, client: &Client, snapshot: &Snapshot) -> Outcome<()> {
-        self.prior.borrow_mut().objects.insert(client.address.clone(), client.record(snapshot)?);
-        self.observed(client, &Seen::Present(snapshot.clone()), None);
-        Ok(())
+    /// "Gone" counts only at the recorded target, and once the type's witness agrees.
+    async fn read(&self, client: &Client<'_>, record: &Record, known: &Snapshot) -> Seen {
+        let (consent, address) = (&self.options.ways_out.accept_absent, &client.address.instance);
+        match client.refresh(known).await {
+            Seen::Hole(_) if consent.names(address) => Seen::Absent,
+            Seen::Absent if !consent.covers(address) => {
+                let confirmed =
+                    match self.walk.bindings.check_address(&record.provider, client.provider_address) {
+                        Ok(()) => client.witness(known).await,
+                        elsewhere => elsewhere,
+                    };
+                let doubt = |entry: Unobserved| {
+                    format!(
+                        "it reads as missing, but {}",
+                        entry.detail.as_deref().unwrap_or("that is not confirmed")
+                    )
+                };
+                confirmed
+                    .map_or_else(|entry| Seen::Hole(entry.clone().detail(doubt(entry))), |()| Seen::Absent)
+            }
+            seen => seen,
+        }
     }
 
-    fn observed(&self, client: &Client, seen: &Seen, known: Option<&Value>) {
+    /// Keeps what a read found that the state did not have, such as a data source's answer.
+    pub(super) fn keep(&self, client: &Client, snapshot: &Snapshot, record: Record) {
+        self.prior.borrow_mut().objects.insert(client.address.clone(), record);
+        self.observed(client, &Seen::Present(snapshot.clone()), None);
+    }
+
+    pub(super) fn observed(&self, client: &Client, seen: &Seen, id: Option<&str>) {
         let reading = seen.reading(self.walk, client.type_name(), self.options.describe);
-        self.record_reading(
-            client.address,
-            reading.queried(self.walk.queried(client.provider_address, known)),
-        );
+        self.record_reading(client.address, reading.queried(self.walk.queried(client.provider_address, id)));
     }
 
     fn record_reading(&self, address: &ObjectAddress, reading: trueform_observe::Reading) {
@@ -74,9 +104,31 @@ impl Planner<'_, '_> {
 
     /// `change` as a hole. What depends on it is planned from `last_known`, and held.
     pub(super) fn hole(&self, change: Change, entry: Unobserved, last_known: Value) -> Change {
-        let queried = self.walk.queried(&change.provider, Some(&last_known));
+        let queried = self.walk.queried(&change.provider, self.walk.visible_id(&last_known));
         self.record_reading(&change.address, entry.queried(queried).into());
         left_alone(change, Hold::Hole, last_known)
+    }
+
+    /// A binding is updated once none of its objects is a hole, and all of them have been read there.
+    pub(super) fn update_bindings(&self) {
+        let entries = self.entries.borrow();
+        let changes =
+            entries.values().map(|entry| &entry.change).filter(|change| change.address.instance.is_managed());
+        let unread = |change: &&Change| {
+            matches!(change.hold, Some(Hold::Hole | Hold::UnknownInstances)) && !change.before.is_null()
+        };
+        let with_holes: HashSet<_> = changes.filter(unread).map(|change| &*change.provider).collect();
+        let has_read_all = self.options.refresh && self.options.selection.is_everything();
+        let (bindings, recorded) = (&self.walk.bindings, &mut self.prior.borrow_mut().extension.bindings);
+        for (provider, now) in bindings.all_current() {
+            let is_unchanged = bindings.check_address(&provider, &provider).is_ok();
+            if bindings.check_identity(&provider, &provider).is_ok()
+                && !with_holes.contains(&provider)
+                && (has_read_all || is_unchanged)
+            {
+                recorded.insert(provider.clone(), bindings.updated(&provider, now));
+            }
+        }
     }
 
     pub(super) fn without_provider(

@@ -6,17 +6,18 @@ use trueform_address::{ObjectAddress, ProviderAddress};
 use trueform_eval::span_of_path;
 use trueform_observe::{Reason, Unobserved};
 use trueform_plan::Hold;
-use trueform_provider::{Answer, Problem, Provider};
+use trueform_provider::{Answer, ApplyRequest, Object, Problem, Provider};
 use trueform_schema::Schema;
 use trueform_syntax::ast::Body;
 use trueform_syntax::{Diagnostic, Diagnostics, Severity};
-use trueform_value::{PathError, Value};
+use trueform_value::{Marks, PathError, Value};
 
+use super::Snapshot;
 use crate::graph::{Kind, NodeId, ResourceNode};
 use crate::holes;
 use crate::providers::Refusal;
 use crate::stored::type_kind;
-use crate::walk::{Outcome, Shape, Walk};
+use crate::walk::{Outcome, Shape, Stage, Walk};
 
 pub(crate) struct Client<'a> {
     pub walk: &'a Walk<'a>,
@@ -64,6 +65,12 @@ impl<'a> Client<'a> {
                 Unusable::Hole(holes::from_problems(&configured.problems, &walk.engine.secrets))
             }
         })?;
+        let asked = walk.bindings.ask(provider_address, &*provider).await;
+        asked.map_err(|problem| Unusable::Hole(holes::from_problems(&[problem], &walk.engine.secrets)))?;
+        walk.bindings.check_identity(provider_address, provider_address).map_err(Unusable::Hole)?;
+        if walk.stage == Stage::Apply {
+            walk.bindings.check_address(provider_address, provider_address).map_err(Unusable::Hole)?;
+        }
         let (name, source) = (&address.instance.resource, &provider_address.source);
         let looked_up = || walk.graph.catalogs[source].schema(type_kind(name.mode), &name.type_name);
         let schema =
@@ -116,6 +123,35 @@ impl<'a> Client<'a> {
             (true, Some(value)) => Ok(value),
             (true, None) => Err(Unobserved::new(Reason::ReadFailed).detail("the provider gave no answer")),
             (false, _) => Err(holes::from_problems(&answer.problems, &self.walk.engine.secrets)),
+        }
+    }
+
+    /// An `Err` has what the failure left of the object, if the provider said.
+    pub async fn delete(&self, object: &Snapshot) -> Result<(), (Diagnostics, Option<Snapshot>)> {
+        let (prior, null, private) = (&object.value.unmarked_deep(), &self.null(), &object.private);
+        let request = ApplyRequest {
+            type_name: self.type_name(),
+            prior,
+            planned: null,
+            config: null,
+            private,
+            meta: self.meta(),
+            stamp: None,
+        };
+        let answer = self.provider.apply(request).await;
+        let (errors, sensitive) =
+            (self.errors(&answer.problems), object.value.marked_paths(Marks::SENSITIVE));
+        match answer.value.filter(|left| !left.value.is_null()) {
+            None if errors.is_empty() => Ok(()),
+            Some(_) if errors.is_empty() => {
+                Err((self.bug("an object after destroying it", &[]).into(), None))
+            }
+            left => Err((
+                errors,
+                left.map(|left| {
+                    self.snapshot(Object { value: left.value.unknown_as_null(), ..left }, &sensitive)
+                }),
+            )),
         }
     }
 

@@ -2,8 +2,9 @@
 
 use trueform_config::IgnoreChanges;
 use trueform_plan::Action;
-use trueform_provider::{Object, PlanRequest, Planned};
+use trueform_provider::{Nature, Object, PlanRequest, Planned};
 use trueform_schema::{check_plan, proposed_new};
+use trueform_syntax::Diagnostics;
 use trueform_value::{Marks, Path, Value};
 
 use super::{Client, Snapshot, ignore};
@@ -24,8 +25,27 @@ pub(crate) struct Diff {
     pub replace_paths: Vec<Path>,
 }
 
+/// Why there is no diff.
+pub(crate) struct Refusal {
+    pub errors: Diagnostics,
+    /// There may be one once what the object depends on has been applied.
+    pub is_premature: bool,
+}
+
+impl From<Diagnostics> for Refusal {
+    fn from(errors: Diagnostics) -> Self {
+        Self { errors, is_premature: false }
+    }
+}
+
+impl From<Refusal> for Diagnostics {
+    fn from(refusal: Refusal) -> Self {
+        refusal.errors
+    }
+}
+
 impl Client<'_> {
-    pub async fn diff(&self, prior: Option<&Snapshot>, desired: Desired<'_>) -> Outcome<Diff> {
+    pub async fn diff(&self, prior: Option<&Snapshot>, desired: Desired<'_>) -> Result<Diff, Refusal> {
         let (config, sensitive) =
             (desired.config.unmarked_deep(), desired.config.marked_paths(Marks::SENSITIVE));
         self.validate(&config).await?;
@@ -63,17 +83,19 @@ impl Client<'_> {
         Ok(Diff { action, after, replace_paths })
     }
 
-    async fn plan(&self, prior: &Value, config: &Value, private: &[u8]) -> Outcome<Planned> {
+    async fn plan(&self, prior: &Value, config: &Value, private: &[u8]) -> Result<Planned, Refusal> {
         let proposed = &proposed_new(&self.schema.block, prior, config);
         let request =
             PlanRequest { type_name: self.type_name(), prior, proposed, config, private, meta: self.meta() };
-        let planned = self.accept(self.provider.plan(request).await)?;
+        let answer = self.provider.plan(request).await;
+        let is_premature = answer.problems.iter().any(|problem| problem.nature == Nature::Premature);
+        let planned = self.accept(answer).map_err(|errors| Refusal { errors, is_premature })?;
         let faults = match planned.object.legacy_types {
             true => Vec::new(),
             false => check_plan(&self.schema.block, prior, config, &planned.object.value),
         };
         if planned.object.value.is_null() || !faults.is_empty() {
-            return Err(self.bug("invalid plan", &faults).into());
+            return Err(vec![self.bug("invalid plan", &faults)].into());
         }
         Ok(planned)
     }

@@ -22,21 +22,26 @@ pub(super) fn in_plan(ignore: &IgnoreChanges, prior: &Value, planned: &Value) ->
     }
 }
 
-/// `wanted`, with what `prior` has at `path`.
+/// `wanted`, with what `prior` has at `path`. As in the peers, a name after a dot reaches only into an
+/// object, and a last key in brackets stands for the whole value unless that is a map.
 fn keep(prior: &Value, wanted: &Value, path: &[Step]) -> Value {
     let Some((step, rest)) = path.split_first() else { return prior.clone() };
-    if let (Step::Attr(key) | Step::Key(key), [], Type::Map(element), true) =
-        (step, rest, wanted.ty(), wanted.is_known())
-    {
-        // One key of a map is also kept from being added or removed.
-        let old = prior.get(key).filter(|old| old.ty() == *element);
-        let others = wanted.entries().into_iter().flatten().filter(|(name, _)| name != key).cloned();
-        let entries: Vec<_> = others.chain(old.map(|old| (key.clone(), old.clone()))).collect();
-        return if entries.is_empty() && wanted.is_null() {
-            wanted.clone()
-        } else {
-            Value::map((*element).clone(), entries)
-        };
+    match (step, rest, wanted.ty()) {
+        (Step::Key(_), [], _) if !wanted.is_known() => return wanted.clone(),
+        (Step::Key(key), [], Type::Map(element)) => {
+            // One key of a map is also kept from being added or removed.
+            let old = prior.get(key).filter(|old| old.ty() == *element);
+            let others = wanted.entries().into_iter().flatten().filter(|(name, _)| name != key).cloned();
+            let entries: Vec<_> = others.chain(old.map(|old| (key.clone(), old.clone()))).collect();
+            return if entries.is_empty() && wanted.is_null() {
+                wanted.clone()
+            } else {
+                Value::map((*element).clone(), entries)
+            };
+        }
+        (Step::Key(_), [], _) => return prior.clone(),
+        (Step::Attr(_), _, Type::Map(_)) | (Step::Key(_), _, Type::Object(_)) => return wanted.clone(),
+        _ => {}
     }
     let (Some(old), Some(new)) = (prior.child(step), wanted.child(step)) else { return wanted.clone() };
     let kept = keep(old, new, rest);

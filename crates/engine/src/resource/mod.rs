@@ -2,9 +2,11 @@
 
 mod client;
 mod diff;
+mod gate;
 mod ignore;
 mod provision;
 mod read;
+mod stamp;
 
 use std::sync::Arc;
 
@@ -17,9 +19,11 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, Value};
 
 pub(crate) use client::{Client, Unusable, diagnostic};
-pub(crate) use diff::Desired;
+pub(crate) use diff::{Desired, Diff, Refusal};
+pub use gate::GATE_TIMEOUT;
 pub(crate) use provision::{provision, validate_provisioners};
 pub(crate) use read::{Seen, Snapshot};
+pub(crate) use stamp::protection;
 
 use crate::graph::ResourceNode;
 use crate::stored;

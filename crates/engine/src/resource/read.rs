@@ -5,7 +5,7 @@ use std::sync::Arc;
 use trueform_address::ProviderAddress;
 use trueform_observe::{Metadata, Reading, Reason, Unobserved};
 use trueform_plan::Activity;
-use trueform_provider::{Object, ReadRequest, StoredObject};
+use trueform_provider::{Object, ReadRequest, Stamp, StoredObject};
 use trueform_schema::normalize_legacy;
 use trueform_state::Record;
 use trueform_syntax::Diagnostic;
@@ -20,6 +20,13 @@ use crate::walk::{Outcome, Walk};
 pub(crate) struct Snapshot {
     pub value: Value,
     pub private: Vec<u8>,
+    pub stamp: Option<Stamp>,
+}
+
+impl Snapshot {
+    pub fn new(value: Value, private: Vec<u8>) -> Self {
+        Self { value, private, stamp: None }
+    }
 }
 
 pub(crate) enum Seen {
@@ -62,7 +69,7 @@ impl Client<'_> {
         };
         let value = stored::mark(&self.schema.block.without_write_only(&value), paths, &self.schema);
         self.walk.engine.secrets.learn(&value);
-        Snapshot { value, private: object.private }
+        Snapshot { value, private: object.private, stamp: object.stamp }
     }
 
     /// A record, in the provider's current schema.
@@ -89,6 +96,11 @@ impl Client<'_> {
 
     pub async fn refresh(&self, known: &Snapshot) -> Seen {
         let _underway = self.walk.begin(self.address, Activity::Refresh, Some(&known.value));
+        self.read(known).await
+    }
+
+    /// The same, without a word of progress.
+    pub async fn read(&self, known: &Snapshot) -> Seen {
         let current = known.value.unmarked_deep();
         let request = ReadRequest {
             type_name: self.type_name(),
@@ -100,6 +112,19 @@ impl Client<'_> {
             Err(hole) => Seen::Hole(hole),
             Ok(object) if object.value.is_null() => Seen::Absent,
             Ok(object) => self.present(object, &known.value),
+        }
+    }
+
+    /// A second opinion on an object that read as gone.
+    pub async fn witness(&self, known: &Snapshot) -> Result<(), Unobserved> {
+        self.accept_read(self.provider.witness(self.type_name(), &known.value.unmarked_deep()).await.into())
+    }
+
+    pub async fn look_up(&self, id: &str) -> Seen {
+        match self.accept_read(self.provider.look_up(self.type_name(), id).await.into()) {
+            Err(hole) => Seen::Hole(hole),
+            Ok(None) => Seen::Absent,
+            Ok(Some(object)) => self.present(object, &self.null()),
         }
     }
 
@@ -157,6 +182,13 @@ impl Client<'_> {
         }
     }
 
+    /// As in the peers, a data source's record lists only the sensitive paths of its configuration.
+    pub fn record_data(&self, snapshot: &Snapshot, config: &Value) -> Outcome<Record> {
+        let mut sensitive_paths = config.marked_paths(Marks::SENSITIVE);
+        sensitive_paths.retain(|path| snapshot.value.at(path).is_some());
+        Ok(Record { sensitive_paths, ..self.record(snapshot)? })
+    }
+
     /// A record of `snapshot` that depends on nothing.
     pub fn record(&self, snapshot: &Snapshot) -> Outcome<Record> {
         let attributes = json::encode(&snapshot.value, &self.schema.block.ty);
@@ -176,13 +208,16 @@ impl Client<'_> {
 }
 
 impl Walk<'_> {
-    /// Where a read looked: the provider configuration, and the object's id if it may be shown.
-    pub fn queried(&self, provider: &ProviderAddress, object: Option<&Value>) -> String {
-        let mut place = provider.module.qualify(format_args!("provider {}", provider.source.name));
-        provider.alias.iter().for_each(|alias| place = format!("{place}.{alias}"));
-        match object.and_then(|object| self.visible_id(object)) {
-            Some(id) => format!("{place}, id {id}"),
-            None => place,
-        }
+    /// Where a read looked: the provider configuration, its target, and the object's id.
+    pub fn queried(&self, provider: &ProviderAddress, id: Option<&str>) -> String {
+        let alias = provider.alias.as_ref().map(|alias| format!(".{alias}")).unwrap_or_default();
+        let name = provider.module.qualify(format_args!("provider {}{alias}", provider.source.name));
+        let target = self
+            .bindings
+            .current(provider)
+            .into_iter()
+            .flat_map(|it| it.identity.into_iter().chain([it.address]));
+        let parts = [name].into_iter().chain(target).chain(id.map(|id| format!("id {id}")));
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use trueform_address::{InstanceKey, ProviderAddress, Target};
 use trueform_config::{Import, Output, ProviderBlock, Repeat, Variable};
 use trueform_eval::{decode_body, evaluate};
-use trueform_plan::{Blocker, Hold};
+use trueform_plan::{Blocker, Cause, Hold};
 use trueform_syntax::{Diagnostic, Severity};
 use trueform_value::{Marks, Type, Value, convert::convert};
 
@@ -40,6 +40,7 @@ impl<'w> Walk<'w> {
                 )?;
                 None
             }
+            Kind::OwnedBy(expr) => Some(evaluate(expr, &frame)?),
             Kind::Local(local) => Some(evaluate(&local.value, &frame)?),
             Kind::Output(output) => {
                 let value = self.output(output, &frame)?;
@@ -183,6 +184,10 @@ impl<'w> Walk<'w> {
             return Err(Diagnostic::error("Invalid provider configuration", detail).into());
         }
         self.engine.secrets.learn(&crate::stored::mark(&config, &[], &schema));
+        let may_differ = self.stage == Stage::Apply && upstream.changing;
+        if !config.is_wholly_known() || config.deep_marks().is_ephemeral() || may_differ {
+            self.bindings.set_volatile(address);
+        }
         let config = config.unmarked_deep();
         // With no change pending, an unknown comes from a function such as timestamp(), and no round would end it.
         let is_open = !config.is_wholly_known() && (upstream.changing || upstream.blocker.is_some());
@@ -191,7 +196,7 @@ impl<'w> Walk<'w> {
             let hold = upstream.blocker.clone().map_or(Hold::UnknownProvider, Hold::After);
             let _ = slot.map(|slot| slot.shape.set(Shape::Open(Some(hold))));
         } else if self.stage != Stage::Validate {
-            self.engine.providers.expect(address, &config, self.stage == Stage::Apply && upstream.changing);
+            self.engine.providers.expect(address, &config, may_differ);
         }
         let _ = slot.map(|slot| slot.value.set(config));
         Ok(Upstream::default())
@@ -242,7 +247,7 @@ impl<'w> Walk<'w> {
         self.link_stray_picks(module, node);
         let mut own = Upstream::default();
         if let Shape::Open(Some(hold)) = slot.shape.get_or_init(|| shape) {
-            own.blocker = Some(Blocker { address: address.to_string().into(), is_hole: false });
+            own.blocker = Some(Blocker { address: address.to_string().into(), cause: Cause::Deferral });
             phase.deferred(address, resource.map(|it| &**it), hold);
         } else if slot.members.borrow().values().any(|it| it.each.get().is_none())
             || slot.children.borrow().values().any(|it| self.module(*it).each.get().is_none())
@@ -257,18 +262,26 @@ impl<'w> Walk<'w> {
     fn call_value(&self, module: &ModuleInstance, call: NodeId) -> Value {
         let slot = module.slot(self.graph, call);
         let children = slot.children.borrow();
-        let instances = children.iter().map(|(key, number)| {
-            let child = self.module(*number);
-            let value = |node: &NodeId| {
-                child.slot(self.graph, *node).value.get().cloned().unwrap_or_else(Value::dynamic)
-            };
-            (
-                key.clone(),
-                Value::object(
-                    self.graph.names[child.id].outputs.iter().map(|(name, node)| (name.clone(), value(node))),
-                ),
-            )
-        });
+        // As in the peers, a repeated module without outputs counts as having no instances.
+        let is_listed = |key: &InstanceKey, number: usize| {
+            key.is_none() || !self.graph.names[self.module(number).id].outputs.is_empty()
+        };
+        let instances =
+            children.iter().filter(|(key, number)| is_listed(key, **number)).map(|(key, number)| {
+                let child = self.module(*number);
+                let value = |node: &NodeId| {
+                    child.slot(self.graph, *node).value.get().cloned().unwrap_or_else(Value::dynamic)
+                };
+                (
+                    key.clone(),
+                    Value::object(
+                        self.graph.names[child.id]
+                            .outputs
+                            .iter()
+                            .map(|(name, node)| (name.clone(), value(node))),
+                    ),
+                )
+            });
         slot.shape.get().map_or_else(Value::dynamic, |shape| shape.gather(instances))
     }
 

@@ -30,8 +30,9 @@ pub(crate) use conditions::check_conditions;
 pub(crate) use declarations::changed_since_plan;
 pub(crate) use expansion::{Each, Shape};
 pub(crate) use instances::{Member, ModuleInstance};
-pub(crate) use scope::Frame;
+pub(crate) use scope::{Frame, misplaced};
 
+use crate::bindings::Bindings;
 use crate::graph::{Graph, NodeId, ResourceNode, Selected};
 use crate::resource::Instance;
 use crate::tasks::{TaskId, Tasks, Upstream};
@@ -102,6 +103,7 @@ pub(crate) struct Walk<'w> {
     pub tasks: RefCell<Tasks<Task>>,
     /// Failed conditions only warn, where nothing is going to be changed because of them.
     pub lenient: bool,
+    pub bindings: Bindings,
     environment: Box<dyn Environment>,
     variables: BTreeMap<Str, Value>,
     modules: RefCell<Vec<Rc<ModuleInstance>>>,
@@ -127,6 +129,7 @@ impl<'w> Walk<'w> {
             selected,
             tasks: RefCell::new(Tasks::new()),
             lenient: false,
+            bindings: Bindings::default(),
             environment,
             variables,
             modules: RefCell::default(),

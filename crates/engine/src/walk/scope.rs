@@ -100,27 +100,16 @@ impl Scope for Frame<'_> {
             (Subject::CountIndex, Each::Index(value))
             | (Subject::EachKey, Each::Entry(value, _))
             | (Subject::EachValue, Each::Entry(_, Some(value))) => (value.clone(), 0),
-            (Subject::CountIndex, _) => {
-                let detail =
-                    "count.index exists only inside a block that has \"count\", and not in \"count\" itself.";
-                return Err(error("Reference to \"count\" in non-counted context", detail));
-            }
-            (Subject::EachKey | Subject::EachValue, _) => {
-                let detail =
-                    "each exists only inside a block that has \"for_each\", and not in \"for_each\" itself.";
-                return Err(error("Reference to \"each\" in context without for_each", detail));
-            }
             (Subject::Itself, _) => {
-                let invalid = || {
-                    error(
-                        "Invalid \"self\" reference",
-                        "self exists only in provisioners, postconditions and gates.",
-                    )
-                };
-                (self.itself.ok_or_else(invalid)?.clone(), 0)
+                (self.itself.ok_or_else(|| misplaced(&Subject::Itself).at(traversal.span))?.clone(), 0)
             }
+            (other, _) => return Err(misplaced(&other).at(traversal.span)),
         };
         Ok((value, traversal.steps.len() - rest.len() + more))
+    }
+
+    fn revealed(&self, value: &Value) {
+        self.walk.engine.secrets.reveal(value);
     }
 
     fn environment(&self) -> &dyn Environment {
@@ -185,4 +174,22 @@ fn conform(function: &Function, arguments: &[Value]) -> Result<Option<Vec<Value>
         Ok((value.is_wholly_known() || parameter.allow_unknown).then_some(value))
     });
     conformed.collect()
+}
+
+/// For `count`, `each` or `self` where it has no meaning.
+pub(crate) fn misplaced(subject: &Subject) -> Diagnostic {
+    match subject {
+        Subject::CountIndex => Diagnostic::error(
+            "Reference to \"count\" in non-counted context",
+            "count.index exists only inside a block that has \"count\", and not in \"count\" itself.",
+        ),
+        Subject::Itself => Diagnostic::error(
+            "Invalid \"self\" reference",
+            "self exists only in provisioners, postconditions and gates.",
+        ),
+        _ => Diagnostic::error(
+            "Reference to \"each\" in context without for_each",
+            "each exists only inside a block that has \"for_each\", and not in \"for_each\" itself.",
+        ),
+    }
 }

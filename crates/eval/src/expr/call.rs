@@ -52,6 +52,9 @@ impl Evaluator<'_> {
             }
             (None, _) => self.render(TemplateSource::String, &arguments, span),
         };
+        if let (Ok(value), "nonsensitive") = (&result, name) {
+            scope.revealed(value);
+        }
         result.unwrap_or_else(|error| {
             let parameter = error.argument.and_then(|index| function?.parameter_name(index));
             self.call_failed(call, &error, parameter, span)

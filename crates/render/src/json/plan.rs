@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 use trueform_address::{InstanceAddress, ModuleAddress, ObjectAddress};
 use trueform_observe::Unobserved;
-use trueform_plan::{Action, Change, Deferral, Goal, Hold, OutputChange, Plan, Why};
+use trueform_plan::{Action, Cause, Change, Deferral, Goal, Hold, OutputChange, Plan, Why};
 use trueform_state::TERRAFORM_VERSION;
 use trueform_value::{Marks, Path, Step, Value};
 
@@ -127,7 +127,7 @@ pub fn plan(plan: &Plan) -> String {
         prior_state: state::document(&plan.prior, &prior, &plan.schemas),
         timestamp: jiff::Timestamp::try_from(plan.time).map(|time| format!("{time:.0}")).unwrap_or_default(),
         applyable: plan.has_changes(),
-        complete: !plan.has_holes() && !plan.has_deferrals() && plan.selection.is_everything(),
+        complete: plan.is_complete() && plan.selection.is_everything(),
         errored: false,
         deferred_changes: held
             .chain(plan.deferrals.iter().filter_map(|it| deferred(&it.hold, open_block(it))))
@@ -205,9 +205,12 @@ fn deferred<'a>(hold: &'a Hold, resource_change: Subject<'a>) -> Option<Deferred
     let (reason, blocker) = match hold {
         Hold::Hole => return None,
         Hold::UnknownInstances => ("instance_count_unknown", None),
+        Hold::UnknownKind => ("absent_prereq", None),
+        Hold::Protected => ("protected", None),
+        Hold::NoDelete => ("no_delete", None),
         Hold::UnknownProvider => ("provider_config_unknown", None),
-        Hold::After(blocker) | Hold::NeededBy(blocker) if blocker.is_hole => {
-            ("unobserved_prereq", Some(blocker))
+        Hold::After(blocker) | Hold::NeededBy(blocker) if blocker.cause != Cause::Deferral => {
+            (if blocker.cause == Cause::Hole { "unobserved_prereq" } else { "skipped_prereq" }, Some(blocker))
         }
         Hold::After(blocker) | Hold::NeededBy(blocker) => ("deferred_prereq", Some(blocker)),
     };

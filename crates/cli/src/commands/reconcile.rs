@@ -1,0 +1,133 @@
+//! `reconcile`, `orphans` and `prune`.
+
+use serde_json::{Value as Json, json};
+use trueform_engine::PlanOptions;
+use trueform_plan::{Goal, Scan};
+use trueform_project::{Interrupts, Project, Rounds, Verdict};
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use super::apply::{self, OPERATION};
+use super::{Context, Outcome, Started, plan};
+use crate::{Status, flags};
+
+fn project(context: &Context) -> Result<Project, Diagnostics> {
+    let project = context.project()?;
+    project.require_files()?;
+    Ok(project)
+}
+
+/// Shows what a scan found, and asks whether to delete it.
+fn confirm(
+    context: &Context,
+    scan: &Scan,
+    approval: &flags::Approval,
+    walk: &flags::Walk,
+    interrupts: &Interrupts,
+) -> bool {
+    context.console.say(&trueform_render::orphans(scan, context.console.style()));
+    scan.orphans.iter().any(|orphan| orphan.skip_reason.is_none())
+        && context.confirms(
+            "Do you want to delete these orphans? There is no undo.",
+            approval,
+            walk,
+            interrupts,
+        )
+}
+
+pub(super) fn reconcile(context: &Context, flags: &flags::Reconcile) -> Outcome {
+    let (reporter, walk) = (context.reporter(&flags.walk)?, &flags.walk);
+    let Started { run, variables, interrupts } =
+        context.start(project(context)?, walk, OPERATION, |_| true, &reporter)?;
+    // The user's word is about how things are now, so it holds for the first pass alone.
+    let mut ways_out = plan::ways_out(&flags.ways_out);
+    loop {
+        let (ways_out, selection) = (std::mem::take(&mut ways_out), plan::selection(walk));
+        let options = PlanOptions { ways_out, selection, ..PlanOptions::new(Goal::Match, variables.clone()) };
+        let approve = &mut apply::approver(context, &flags.approval, walk, flags.strict, &interrupts);
+        let rounds =
+            Rounds { strict: flags.strict, limit: flags.max_iterations.get(), verify: false, approve };
+        let outcome = run.reconcile(options, rounds, &mut |scan| {
+            confirm(context, scan, &flags.approval, walk, &interrupts)
+        });
+        let is_declined = outcome.verdict == Verdict::Declined;
+        let result = apply::conclude(context, &run, Goal::Match, outcome, &reporter);
+        let Some(every) = flags.every.filter(|_| !is_declined) else { return result };
+        let status = result.map_err(|errors| context.console.report(&errors)).unwrap_or(Status::Error);
+        // After trouble the providers start afresh, in case they were its cause.
+        loop {
+            match run.pause(every, status == Status::Done) {
+                Ok(true) => break,
+                Ok(false) => return Ok(status),
+                Err(error) => context.console.report(&[error]),
+            }
+        }
+    }
+}
+
+fn whole(walk: &flags::Walk) -> Result<(), Diagnostic> {
+    let detail = "Only the whole configuration can tell what is an orphan. Leave out -target and -exclude.";
+    if plan::selection(walk).is_everything() {
+        Ok(())
+    } else {
+        Err(Diagnostic::error("Incompatible options", detail))
+    }
+}
+
+fn as_json(scan: &Scan) -> Json {
+    let orphans: Vec<_> =
+        scan.orphans.iter().map(|it| json!({ "id": it.id, "type": it.type_name })).collect();
+    let unscanned: Vec<_> =
+        scan.unscanned.iter().map(|(name, cause)| json!({ "type": name, "detail": cause })).collect();
+    json!({ "orphans": orphans, "unscanned": unscanned })
+}
+
+pub(super) fn orphans(context: &Context, flags: &flags::Observe) -> Outcome {
+    whole(&flags.walk)?;
+    let console = context.console;
+    console.data_only.set(true);
+    let reporter = context.reporter(&flags.walk)?;
+    let Started { run, variables, .. } =
+        context.start(project(context)?, &flags.walk, "OperationTypePlan", |_| true, &reporter)?;
+    let options =
+        PlanOptions { scan: trueform_engine::ScanWhen::Always, ..PlanOptions::new(Goal::Match, variables) };
+    let (plan, diagnostics) = run.plan(&options);
+    let Some(plan) = plan else { return Err(diagnostics) };
+    console.report(&diagnostics);
+    console.say(&trueform_render::holes(&plan.observation, console.style()));
+    let scan = plan.scan.clone().unwrap_or_default();
+    reporter.result(&|| as_json(&scan));
+    console.data_only.set(false);
+    console.data(&if flags.json {
+        format!("{:#}\n", as_json(&scan))
+    } else {
+        trueform_render::orphans(&scan, console.style())
+    });
+    Ok(if plan.has_holes() { Status::Incomplete } else { Status::Done })
+}
+
+pub(super) fn prune(context: &Context, flags: &flags::Prune) -> Outcome {
+    whole(&flags.walk)?;
+    let (console, reporter) = (context.console, context.reporter(&flags.walk)?);
+    let Started { run, variables, interrupts } =
+        context.start(project(context)?, &flags.walk, OPERATION, |_| true, &reporter)?;
+    let options =
+        PlanOptions { ways_out: plan::ways_out(&flags.ways_out), ..PlanOptions::new(Goal::Match, variables) };
+    let outcome =
+        run.prune(options, &mut |scan| confirm(context, scan, &flags.approval, &flags.walk, &interrupts));
+    reporter.result(&|| json!({ "pruned": apply::pruned(&outcome.pruned) }));
+    console.say(&trueform_render::holes(&outcome.observation, console.style()));
+    if outcome.verdict == Verdict::Failed {
+        return Err(outcome.diagnostics);
+    }
+    console.report(&outcome.diagnostics);
+    let (deleted, skipped) = (outcome.pruned.deleted.len(), outcome.pruned.skipped.len());
+    if outcome.scan.is_some_and(|scan| scan.orphans.len() > deleted + skipped) {
+        return Err(Diagnostic::error(
+            "Prune cancelled",
+            "Nothing was deleted. Answer 'yes', or give -auto-approve.",
+        )
+        .into());
+    }
+    console.say(&format!("\nOrphans: {deleted} deleted, {skipped} skipped.\n"));
+    Ok(if outcome.verdict == Verdict::Complete { Status::Done } else { Status::Incomplete })
+}

@@ -1,0 +1,117 @@
+//! What the peers do not have. It goes in `*.trueform.hcl` files, which they ignore.
+
+use trueform_address::{Mode, Target};
+use trueform_syntax::ast::{Block, Expr};
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_value::Str;
+
+use crate::Module;
+use crate::body::{self, Parts, has_labels};
+
+/// A `project` block: how to tell this configuration's objects from others.
+#[derive(Debug)]
+pub struct Ownership {
+    pub name: Str,
+    /// Tags or labels that only this state's objects carry.
+    pub owned_by: Option<Expr>,
+    /// Resource types to scan for orphans, beside those in the configuration or state.
+    pub scan: Vec<Str>,
+    pub span: Span,
+}
+
+/// A `ready` block: what must hold before anything that depends on an instance is changed.
+#[derive(Debug)]
+pub struct Gate {
+    pub test: GateTest,
+    pub timeout: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum GateTest {
+    Url {
+        url: Expr,
+        status: Option<Expr>,
+    },
+    /// Evaluated on the object, which is read again for each attempt.
+    Condition(Expr),
+}
+
+impl Gate {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let (main, status) = match &self.test {
+            GateTest::Url { url, status } => (url, status.as_ref()),
+            GateTest::Condition(condition) => (condition, None),
+        };
+        [main].into_iter().chain(status).chain(&self.timeout)
+    }
+}
+
+impl Module {
+    pub(crate) fn add_own(&mut self, block: Block, diagnostics: &mut Diagnostics) {
+        match &*block.kind.text {
+            "project" if has_labels(&block, 1, diagnostics) => self.add_ownership(block, diagnostics),
+            "project" => {}
+            "ready" => self.add_gate(block, diagnostics),
+            "component" | "environment" => {
+                let detail = format!("trueform does not support {} blocks yet. Remove it.", block.kind.text);
+                diagnostics.push(Diagnostic::error("Unsupported feature", detail).at(block.body.span));
+            }
+            _ => diagnostics.push(body::unexpected("block type", &block.kind, ["project", "ready"])),
+        }
+    }
+
+    fn add_ownership(&mut self, block: Block, diagnostics: &mut Diagnostics) {
+        let mut parts = Parts::new(block.body, diagnostics);
+        let scan = parts
+            .list("scan")
+            .iter()
+            .filter_map(|expr| body::constant_text(expr, parts.diagnostics))
+            .collect();
+        let (name, span) = (block.labels[0].text.clone(), parts.span());
+        if self
+            .ownership
+            .replace(Ownership { name, owned_by: parts.optional("owned_by"), scan, span })
+            .is_some()
+        {
+            parts.error("Duplicate project block", "A module has one. Merge them.", span);
+        }
+        parts.finish();
+    }
+
+    fn add_gate(&mut self, block: Block, diagnostics: &mut Diagnostics) {
+        let mut parts = Parts::new(block.body, diagnostics);
+        let (timeout, span) = (parts.optional("timeout"), parts.span());
+        let test = match (parts.optional("url"), parts.optional("status"), parts.optional("condition")) {
+            (Some(url), status, None) => Some(GateTest::Url { url, status }),
+            (None, None, Some(condition)) => Some(GateTest::Condition(condition)),
+            _ => None,
+        };
+        let named = match &block.labels[..] {
+            [label] => label
+                .text
+                .parse::<Target>()
+                .ok()
+                .filter(|target| target.module.is_root())
+                .and_then(|it| it.resource),
+            _ => None,
+        };
+        let named = named.filter(|(name, key)| name.mode == Mode::Managed && key.is_none());
+        let problem =
+            match (test, named.and_then(|(name, _)| self.resources.iter_mut().find(|it| it.name == name))) {
+                (None, _) => "Give it either \"url\", with \"status\" if you wish, or \"condition\".",
+                (_, None) => {
+                    "Its label must name a resource block of this module, as in: ready \"TYPE.NAME\"."
+                }
+                (_, Some(resource)) if resource.gate.is_some() => {
+                    "This resource has a ready block already. Remove one."
+                }
+                (Some(test), Some(resource)) => {
+                    resource.gate = Some(Gate { test, timeout, span });
+                    return parts.finish();
+                }
+            };
+        parts.error("Invalid ready block", problem, span);
+        parts.finish();
+    }
+}
