@@ -1,1 +1,75 @@
 //! What is known about particular providers: bindings, witnesses and look-ups.
+//!
+//! The plugin protocol has no word for any of these, so [`informed`] wraps a plugin and answers from one
+//! table per provider. Where a target cannot be asked who it is, its identity is unknown, which is no
+//! error. The futures work under any executor.
+//!
+//! Internal to trueform: no stable API.
+
+mod aws;
+mod background;
+mod cluster;
+mod fields;
+mod fingerprint;
+mod list;
+mod look_up;
+mod table;
+mod tables;
+mod target;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use trueform_address::ProviderSource;
+use trueform_provider::{Catalog, Factory, Problem, Provider};
+
+use crate::table::Table;
+use crate::target::Target;
+
+/// What a plugin sees besides its configuration.
+#[derive(Clone, Debug)]
+pub struct Surroundings {
+    pub working_dir: PathBuf,
+    pub env: BTreeMap<OsString, OsString>,
+}
+
+impl Surroundings {
+    fn var(&self, name: &str) -> Option<&str> {
+        self.env.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+    }
+}
+
+/// Adds to `plugin` what is known about the provider `source`, or else the general rules.
+pub fn informed(
+    source: &ProviderSource,
+    plugin: Arc<dyn Factory>,
+    surroundings: Surroundings,
+) -> Arc<dyn Factory> {
+    Arc::new(Informed { plugin, table: tables::of(source), surroundings: Arc::new(surroundings) })
+}
+
+struct Informed {
+    plugin: Arc<dyn Factory>,
+    table: &'static Table,
+    surroundings: Arc<Surroundings>,
+}
+
+#[async_trait]
+impl Factory for Informed {
+    async fn catalog(&self) -> Result<Arc<dyn Catalog>, Problem> {
+        self.plugin.catalog().await
+    }
+
+    async fn start(&self) -> Result<Arc<dyn Provider>, Problem> {
+        Ok(Arc::new(Target {
+            catalog: self.plugin.catalog().await?,
+            plugin: self.plugin.start().await?,
+            table: self.table,
+            surroundings: self.surroundings.clone(),
+            configured: Default::default(),
+        }))
+    }
+}

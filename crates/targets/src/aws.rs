@@ -1,0 +1,112 @@
+//! Where a configuration of the AWS provider leads.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use trueform_provider::{Binding, Listed, Problem};
+use trueform_value::Value;
+
+use crate::fingerprint::public_url;
+use crate::target::{Configured, Target};
+use crate::{Surroundings, background, fields};
+
+const ENDPOINT_VARIABLE: &str = "AWS_ENDPOINT_URL";
+/// The provider retries a service that is down for many minutes.
+const IDENTITY_WAIT: Duration = Duration::from_secs(20);
+/// For a target whose owner has said that it may have no such service.
+const DOUBTFUL_IDENTITY_WAIT: Duration = Duration::from_secs(5);
+
+/// The provider knows it best, since it may come from a profile or the machine.
+pub async fn region(target: &Target, config: &Value) -> Option<Arc<str>> {
+    if let Some(region) = fields::text(config, "region") {
+        return Some(region.into());
+    }
+    let asked = target.ask("aws_region", &[]).await.ok();
+    let asked =
+        asked.as_ref().and_then(|found| fields::text(found, "region").or(fields::text(found, "name")));
+    let surroundings = &target.surroundings;
+    asked.or(surroundings.var("AWS_REGION")).or(surroundings.var("AWS_DEFAULT_REGION")).map(Arc::from)
+}
+
+pub async fn binding(target: &Target, configured: &Configured) -> Binding {
+    let endpoints = Endpoints::new(&configured.config, &target.surroundings);
+    let mut address = format!("region {}", configured.region.as_deref().unwrap_or("unknown"));
+    for url in BTreeSet::from_iter(endpoints.0.values()) {
+        address += &format!(", endpoint {url}");
+    }
+    Binding { identity: identity(target, &configured.config, &endpoints).await, address }
+}
+
+async fn identity(target: &Target, config: &Value, endpoints: &Endpoints) -> Option<String> {
+    let is_doubtful = fields::is_set(config, "skip_requesting_account_id");
+    // Such credentials are not meant for the real STS.
+    if is_doubtful && !endpoints.cover(&["sts"]) {
+        return None;
+    }
+    let wait = if is_doubtful { DOUBTFUL_IDENTITY_WAIT } else { IDENTITY_WAIT };
+    let caller = background::within(wait, target.ask("aws_caller_identity", &[])).await?.ok()?;
+    Some(format!("account {}", fields::text(&caller, "account_id")?))
+}
+
+/// The provider hides the tags that start with `aws:`, which are those that tell what AWS itself made.
+pub async fn add_hidden_tags(
+    target: &Target,
+    common_tags: &BTreeMap<String, String>,
+    listed: &mut [Listed],
+) -> Result<(), Problem> {
+    let (Some(Configured { config, .. }), Some((key, value)), false) =
+        (target.configured(), common_tags.first_key_value(), listed.is_empty())
+    else {
+        return Ok(());
+    };
+    let endpoints = Endpoints::new(&config, &target.surroundings);
+    let is_emulated = !endpoints.0.is_empty()
+        && ["skip_credentials_validation", "skip_requesting_account_id"]
+            .iter()
+            .any(|flag| fields::is_set(&config, flag));
+    if is_emulated && !endpoints.cover(&["resourcegroupstaggingapi", "resourcegroupstagging"]) {
+        return Ok(());
+    }
+    let filter = [
+        ("tag_filter.key", Value::string(key.as_str())),
+        ("tag_filter.values", Value::tuple(vec![Value::string(value.as_str())])),
+    ];
+    let tagged =
+        target.ask("aws_resourcegroupstaggingapi_resources", &filter).await.map_err(|problem| Problem {
+            summary: format!("Cannot tell which objects AWS itself manages: {}", problem.summary),
+            ..problem
+        })?;
+    let tagged = fields::items(&tagged, "resource_tag_mapping_list").iter();
+    let by_arn: HashMap<_, _> =
+        tagged.filter_map(|found| Some((fields::text(found, "resource_arn")?, found))).collect();
+    for listed in listed {
+        if let Some(found) = fields::text(&listed.object.value, "arn").and_then(|arn| by_arn.get(arn)) {
+            listed.tags.extend(fields::pairs(found, "tags").map(|(key, value)| (key.into(), value.into())));
+        }
+    }
+    Ok(())
+}
+
+/// Overridden URLs by service, in lower case without underscores. The empty name stands for all services.
+struct Endpoints(BTreeMap<String, String>);
+
+impl Endpoints {
+    fn new(config: &Value, surroundings: &Surroundings) -> Self {
+        let ignores_variables = surroundings
+            .var("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let variables =
+            surroundings.env.iter().filter(|_| !ignores_variables).filter_map(|(name, url)| {
+                Some((name.to_str()?.strip_prefix(ENDPOINT_VARIABLE)?, url.to_str()?))
+            });
+        let blocks = fields::items(config, "endpoints").iter().filter_map(Value::entries).flatten();
+        let configured = blocks.filter_map(|(service, url)| Some((&**service, url.as_str()?)));
+        let set = variables.chain(configured).filter(|(_, url)| !url.is_empty());
+        Self(set.map(|(service, url)| (service.replace('_', "").to_lowercase(), public_url(url))).collect())
+    }
+
+    fn cover(&self, service_names: &[&str]) -> bool {
+        self.0.contains_key("") || service_names.iter().any(|name| self.0.contains_key(*name))
+    }
+}

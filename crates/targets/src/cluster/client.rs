@@ -1,0 +1,81 @@
+//! Asks a cluster directly. All of this needs tokio.
+
+use std::net::IpAddr;
+use std::process::Stdio;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::config::{
+    AuthInfo, Context, ExecConfig, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
+};
+use kube::{Api, Client, Config};
+use serde_json::json;
+use tokio::process::Command;
+
+use super::access::Access;
+use crate::Surroundings;
+
+pub async fn namespace_uid(access: Access, surroundings: &Surroundings, name: &str) -> Option<String> {
+    let namespaces = Api::<Namespace>::all(connect(access, surroundings).await?);
+    namespaces.get(name).await.ok()?.metadata.uid
+}
+
+async fn connect(Access { cluster, mut user }: Access, surroundings: &Surroundings) -> Option<Client> {
+    // Where a program is built with several of these, rustls panics unless one is chosen.
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, which no cluster requires")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    if let Some(exec) = user.exec.take().filter(|_| user.token.is_none()) {
+        user = run_credential_program(&exec, user, surroundings).await?;
+    }
+    let names_proxy = cluster.proxy_url.is_some();
+    let context = Context { user: Some(String::new()), ..Context::default() };
+    // Each of the three has the empty name.
+    let kubeconfig = Kubeconfig {
+        clusters: vec![NamedCluster { cluster: Some(cluster), ..NamedCluster::default() }],
+        auth_infos: vec![NamedAuthInfo { auth_info: Some(user), ..NamedAuthInfo::default() }],
+        contexts: vec![NamedContext { context: Some(context), ..NamedContext::default() }],
+        current_context: Some(String::new()),
+        ..Kubeconfig::default()
+    };
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
+    config.default_retry = false;
+    // As in the providers, the environment's proxy is not for this machine.
+    if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
+        config.proxy_url = None;
+    }
+    Client::try_from(config).ok()
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// The client would run it several times, with no deadline, and in our surroundings instead of the plugin's.
+async fn run_credential_program(
+    exec: &ExecConfig,
+    user: AuthInfo,
+    surroundings: &Surroundings,
+) -> Option<AuthInfo> {
+    let request =
+        json!({ "apiVersion": exec.api_version, "kind": "ExecCredential", "spec": { "interactive": false } });
+    let variables = exec.env.iter().flatten().filter_map(|pair| pair.get("name").zip(pair.get("value")));
+    let output = Command::new(exec.command.as_ref()?)
+        .args(exec.args.iter().flatten())
+        .current_dir(&surroundings.working_dir)
+        .env_clear()
+        .envs(&surroundings.env)
+        .envs(variables)
+        .env("KUBERNETES_EXEC_INFO", request.to_string())
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output();
+    let reply: serde_json::Value = serde_json::from_slice(&output.await.ok()?.stdout).ok()?;
+    let status = |name| reply.get("status")?.get(name)?.as_str();
+    let embedded = |name| status(name).map(|pem| BASE64_STANDARD.encode(pem));
+    Some(AuthInfo {
+        token: status("token").map(Into::into),
+        client_certificate_data: embedded("clientCertificateData").or(user.client_certificate_data),
+        client_key_data: embedded("clientKeyData").map(Into::into).or(user.client_key_data),
+        ..user
+    })
+}

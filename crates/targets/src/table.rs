@@ -1,0 +1,96 @@
+//! The shape of what is known about one provider.
+//!
+//! Paths and `{templates}` are those of [`crate::fields`]. A phrase matches anywhere in an error's
+//! summary or detail.
+
+use trueform_observe::Reason;
+use trueform_provider::Problem;
+
+pub type Texts = &'static [&'static str];
+
+pub struct Table {
+    pub platform: Platform,
+    pub look_ups: &'static [LookUp],
+    /// For types whose read reports a refusal as "missing".
+    pub witnesses: &'static [Witness],
+    /// Types that may be created twice. A final `*` stands for any text.
+    pub harmless: Texts,
+    /// Phrases of a plan for a kind that the target does not serve yet.
+    pub premature: Texts,
+    /// Phrases of a caller who is not let in.
+    pub refused: Texts,
+    /// Phrases of a configuration that leads to no target.
+    pub unbound: Texts,
+    /// Where an object has its tags. The first path that its type has counts.
+    pub tags: Texts,
+    /// Beginnings of the tags that a controller puts on what it makes.
+    pub controller_tags: Texts,
+    /// Where an object has references to its owners, each of which may be its `controller`.
+    pub owners: Option<&'static str>,
+}
+
+/// Decides how the binding is found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Platform {
+    NoOutsideWorld,
+    /// Only its configuration tells where it is.
+    Unfamiliar,
+    Aws,
+    Kubernetes,
+    Helm,
+}
+
+pub struct LookUp {
+    pub types: Texts,
+    /// Templates of the id to import. The first one whose parts are all set counts.
+    pub ids: Texts,
+    /// Arguments that rule a look-up out, since the name is made up or may be taken over.
+    pub unless: Texts,
+    /// Phrases with which the import says that there is no such object.
+    pub absent: Texts,
+}
+
+pub struct Witness {
+    pub type_name: &'static str,
+    pub read: SecondRead,
+    /// Phrases with which that read confirms that there is no such object.
+    pub absent: Texts,
+}
+
+/// Made from the object's look-up id.
+pub enum SecondRead {
+    Import,
+    Data { source: &'static str, id_argument: &'static str, fixed: &'static [(&'static str, &'static str)] },
+}
+
+impl LookUp {
+    pub const fn new(types: Texts, ids: Texts) -> Self {
+        Self { types, ids, unless: &[], absent: &[] }
+    }
+}
+
+impl Table {
+    pub fn look_up(&self, type_name: &str) -> Option<&LookUp> {
+        self.look_ups.iter().find(|row| row.types.contains(&type_name))
+    }
+
+    pub fn witness(&self, type_name: &str) -> Option<&Witness> {
+        self.witnesses.iter().find(|row| row.type_name == type_name)
+    }
+
+    pub fn is_harmless(&self, type_name: &str) -> bool {
+        self.harmless.iter().any(|pattern| match pattern.strip_suffix('*') {
+            Some(start) => type_name.starts_with(start),
+            None => *pattern == type_name,
+        })
+    }
+
+    pub fn reason(&self, problem: &Problem) -> Option<Reason> {
+        let reasons = [(self.refused, Reason::NoCredentials), (self.unbound, Reason::NoBinding)];
+        reasons.into_iter().find(|(phrases, _)| says(problem, phrases)).map(|(_, reason)| reason)
+    }
+}
+
+pub fn says(problem: &Problem, phrases: Texts) -> bool {
+    phrases.iter().any(|phrase| problem.summary.contains(phrase) || problem.detail.contains(phrase))
+}

@@ -1,0 +1,185 @@
+//! These run real providers against the servers that `cargo xtask test` starts.
+
+#![allow(clippy::unwrap_used)]
+
+mod aws;
+mod cluster;
+mod general;
+mod helm;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_executor::block_on;
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+use trueform_address::ProviderSource;
+use trueform_observe::Reason;
+use trueform_plugin::{Plugin, PluginSpec};
+use trueform_provider::*;
+use trueform_schema::{Block, proposed_new};
+use trueform_targets::{Surroundings, informed};
+use trueform_value::convert::convert;
+use trueform_value::{Type, Value};
+
+fn setting(name: &str) -> String {
+    std::env::var(format!("TRUEFORM_TEST_{name}")).expect("no test servers: run `cargo xtask test`")
+}
+
+fn executable(name: &str) -> PathBuf {
+    let entries = |dir: PathBuf| fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let provider = Path::new(&setting("TOOLS")).join("plugins/registry.terraform.io/hashicorp").join(name);
+    entries(entries(provider).next().unwrap().join("linux_amd64"))
+        .find(|file| file.to_string_lossy().contains("terraform-provider-"))
+        .unwrap()
+}
+
+fn untyped(json: &Json) -> Value {
+    trueform_value::json::decode_implied(&json.to_string()).unwrap()
+}
+
+/// An object stands for one nested block.
+fn body(block: &Block, given: &Json) -> Value {
+    let attributes = block.attributes.iter().map(|(name, attribute)| {
+        let value = match (given.get(&**name), &attribute.nested) {
+            (None, _) => Value::null(attribute.ty.clone()),
+            (Some(given), Some(nested)) => body(&nested.block, given),
+            (Some(given), None) => convert(&untyped(given), &attribute.ty).unwrap(),
+        };
+        (name.clone(), value)
+    });
+    let blocks = block.blocks.iter().map(|(name, nested)| {
+        let one = given.get(&**name).map(|given| Value::tuple(vec![body(&nested.block, given)]));
+        (name.clone(), one.map_or_else(|| nested.empty_value(), |one| convert(&one, &nested.ty()).unwrap()))
+    });
+    Value::object(attributes.chain(blocks))
+}
+
+#[track_caller]
+fn ok<T>(answer: Answer<T>) -> T {
+    assert!(!answer.has_errors(), "{:?}", answer.problems);
+    answer.value.unwrap()
+}
+
+/// A configured provider, driven as the engine drives it.
+struct Driver {
+    provider: Arc<dyn Provider>,
+    catalog: Arc<dyn Catalog>,
+    dir: TempDir,
+}
+
+impl Driver {
+    fn new(name: &str, config: Json, variables: &[(&str, &str)]) -> Self {
+        Self::published_as(&ProviderSource::implied(name), config, variables)
+    }
+
+    fn published_as(source: &ProviderSource, config: Json, variables: &[(&str, &str)]) -> Self {
+        let (name, dir) = (&*source.name, TempDir::new().unwrap());
+        let always = [
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("CHECKPOINT_DISABLE", "1"),
+            ("HOME", dir.path().to_str().unwrap()),
+            ("PATH", "/usr/bin:/bin"),
+        ];
+        let env = BTreeMap::from_iter(
+            always.iter().chain(variables).map(|(name, value)| (name.into(), value.into())),
+        );
+        let plugin = Plugin::new(PluginSpec {
+            name: name.into(),
+            executable: executable(name),
+            working_dir: dir.path().into(),
+            cache_dir: Some(env!("CARGO_TARGET_TMPDIR").into()),
+            env: env.clone().into_iter().collect(),
+        });
+        let surroundings = Surroundings { working_dir: dir.path().into(), env };
+        let factory = informed(source, Arc::new(plugin), surroundings);
+        let (catalog, provider) = (block_on(factory.catalog()).unwrap(), block_on(factory.start()).unwrap());
+        ok(block_on(provider.configure(&body(&catalog.config().block, &config))));
+        Self { provider, catalog, dir }
+    }
+
+    fn binding(&self) -> Binding {
+        block_on(self.provider.binding()).unwrap().unwrap()
+    }
+
+    fn try_plan(&self, type_name: &str, arguments: &Json) -> (Value, Answer<Planned>) {
+        let block = &self.catalog.schema(TypeKind::Resource, type_name).unwrap().block;
+        let (prior, config) = (&Value::null(block.ty.clone()), body(block, arguments));
+        let proposed = &proposed_new(block, prior, &config);
+        let request = PlanRequest { type_name, prior, proposed, config: &config, private: &[], meta: None };
+        let answer = block_on(self.provider.plan(request));
+        (config, answer)
+    }
+
+    fn planned_id(&self, type_name: &str, arguments: &Json) -> Option<String> {
+        self.provider.lookup_id(type_name, &ok(self.try_plan(type_name, arguments).1).object.value)
+    }
+
+    fn apply(&self, type_name: &str, prior: &Value, planned: &Object, config: &Value) -> Object {
+        let (planned, private) = (&planned.value, &planned.private[..]);
+        let request = ApplyRequest { type_name, prior, planned, config, private, meta: None, stamp: None };
+        ok(block_on(self.provider.apply(request)))
+    }
+
+    fn create(&self, type_name: &str, arguments: &Json) -> Object {
+        let (config, planned) = self.try_plan(type_name, arguments);
+        self.apply(type_name, &Value::null(config.ty()), &ok(planned).object, &config)
+    }
+
+    fn delete(&self, type_name: &str, object: &Object) {
+        let nothing = Value::null(object.value.ty());
+        self.apply(type_name, &object.value, &Object { value: nothing.clone(), ..object.clone() }, &nothing);
+    }
+
+    fn read(&self, type_name: &str, object: &Object) -> Answer<Object> {
+        let request = ReadRequest { type_name, current: &object.value, private: &object.private, meta: None };
+        block_on(self.provider.read(request))
+    }
+
+    fn look_up(&self, type_name: &str, id: &str) -> Result<Option<Object>, Problem> {
+        block_on(self.provider.look_up(type_name, id))
+    }
+
+    /// Creates the object, which must be absent before and found after, always under `id`.
+    #[track_caller]
+    fn create_and_find(&self, type_name: &str, arguments: &Json, id: &str) -> Object {
+        assert_eq!(self.planned_id(type_name, arguments).as_deref(), Some(id), "{type_name}");
+        assert!(self.look_up(type_name, id).unwrap().is_none(), "{type_name}");
+        let created = self.create(type_name, arguments);
+        for object in [&created, &self.look_up(type_name, id).unwrap().unwrap()] {
+            assert_eq!(self.provider.lookup_id(type_name, &object.value).as_deref(), Some(id), "{type_name}");
+        }
+        created
+    }
+
+    /// Every type that has a look-up for an object with these fields, and its id.
+    fn ids_for(&self, fields: &Json) -> Vec<(String, String)> {
+        let (object, names) = (untyped(fields), self.catalog.names(TypeKind::Resource).into_iter());
+        names.filter_map(|name| self.provider.lookup_id(&name, &object).map(|id| (name, id))).collect()
+    }
+
+    /// The types among `ids` whose look-up does not end as `is_expected` says, with how it does.
+    fn surprises(
+        &self,
+        ids: &[(String, String)],
+        is_expected: impl Fn(&Result<Option<Object>, Problem>) -> bool,
+    ) -> Vec<String> {
+        let outcomes = ids.iter().map(|(name, id)| (name, self.look_up(name, id)));
+        outcomes
+            .filter(|(_, outcome)| !is_expected(outcome))
+            .map(|surprise| format!("{surprise:?}"))
+            .collect()
+    }
+}
+
+fn is_absent(outcome: &Result<Option<Object>, Problem>) -> bool {
+    matches!(outcome, Ok(None))
+}
+
+fn is_refused(outcome: &Result<Option<Object>, Problem>) -> bool {
+    outcome.as_ref().is_err_and(|problem| problem.reason == Some(Reason::NoCredentials))
+}
+
+const NONE: [&str; 0] = [];
