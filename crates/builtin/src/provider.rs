@@ -199,6 +199,7 @@ impl<R: Resource> Provider for Builtin<R> {
             Ok(Planned {
                 object: Object::new(value),
                 requires_replace: Vec::from_iter(forces_new.map(Path::attr)),
+                update_reason: None,
             })
         })
     }

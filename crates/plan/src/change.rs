@@ -40,6 +40,9 @@ pub struct Change {
     pub conditional: bool,
     /// The stamp on the object is not that of its block, which is reason enough for an update.
     pub restamps: bool,
+    /// The provider's own reason for an update.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// Its gate has not passed since it was last changed, so apply probes it again.
     pub gate_pending: bool,
 }
@@ -183,6 +186,7 @@ impl Change {
             keeps_deposed: false,
             conditional: false,
             restamps: false,
+            reason: None,
             gate_pending: false,
         }
     }
@@ -235,9 +239,10 @@ impl Change {
 
     fn update_reason(&self) -> String {
         let names: Vec<&str> = self.changed_attributes().map(|(name, _)| &**name).collect();
-        match &names[..] {
+        match (&self.reason, &names[..]) {
             _ if self.restamps => "the written inputs changed".to_owned(),
-            [] => "its sensitivity changes".to_owned(),
+            (Some(reason), _) => reason.clone(),
+            (None, []) => "its sensitivity changes".to_owned(),
             _ => format!("changes to {}", names.join(", ")),
         }
     }

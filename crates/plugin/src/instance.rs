@@ -218,7 +218,7 @@ impl Provider for Instance {
             let ty = self.type_of(TypeKind::Resource, request.type_name)?;
             if request.proposed.is_null() && !self.schemas.capabilities.plan_destroy {
                 let object = Object { private: request.private.into(), ..Object::new(Value::null(ty)) };
-                return Ok(Answer::ok(Planned { object, requires_replace: Vec::new() }));
+                return Ok(Answer::ok(Planned { object, requires_replace: Vec::new(), update_reason: None }));
             }
             let request = wire::Plan {
                 type_name: request.type_name.into(),
@@ -236,6 +236,7 @@ impl Provider for Instance {
                 }
                 let value = self.decode(reply.planned_state.as_ref(), &ty)?;
                 Ok(Planned {
+                    update_reason: None,
                     object: Object {
                         value,
                         private: reply.planned_private,

@@ -67,6 +67,11 @@ pub trait Provider: Send + Sync {
     /// Also asked before a delete, with null `config` and `proposed`.
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned>;
 
+    /// The same, where an update is going to be applied whatever the provider finds.
+    async fn plan_update(&self, request: PlanRequest<'_>) -> Answer<Planned> {
+        self.plan(request).await
+    }
+
     /// With errors, the value is what the failure left behind, if the provider said.
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object>;
 

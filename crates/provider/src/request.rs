@@ -52,6 +52,8 @@ pub struct Planned {
     pub object: Object,
     /// The places where a change, if there is one, needs a new object.
     pub requires_replace: Vec<Path>,
+    /// From a provider that can tell why an update is needed, which it then is even if no attribute changes.
+    pub update_reason: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -58,6 +58,7 @@ impl Applier<'_, '_> {
             config: &config,
             ignore: &instance.resource.block.lifecycle.ignore_changes,
             replace: false,
+            update: change.restamps,
         };
         let faults = |diff: &Diff| {
             check_compatible(
@@ -88,6 +89,7 @@ impl Applier<'_, '_> {
         let write = Write { instance, client: &client, change, config: unmarked, prior, planned: diff.after };
         if write.prior.as_ref().is_some_and(|prior| prior.value.same(&write.planned.value))
             && !change.restamps
+            && diff.reason.is_none()
         {
             let record = self.record(&write, &write.planned, false)?;
             self.ledger.commit(vec![Entry::Object(change.address.clone(), Some(record))]).await;

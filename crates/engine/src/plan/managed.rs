@@ -151,10 +151,13 @@ impl Planner<'_, '_> {
             Some(_) if self.is_triggered(instance)? => Some(Why::ReplaceByTriggers),
             Some(_) => is_requested.then_some(Why::ReplaceByRequest),
         };
+        let restamps =
+            prior.and_then(|prior| prior.stamp.as_ref()).is_some_and(|found| instance.outdates(found));
         let desired = Desired {
             config,
             ignore: &instance.resource.block.lifecycle.ignore_changes,
             replace: forced.is_some(),
+            update: restamps,
         };
         let diff = match client.diff(prior.filter(|_| !is_tainted), desired).await {
             Err(Refusal { is_premature: true, .. })
@@ -170,14 +173,14 @@ impl Planner<'_, '_> {
             action: diff.action,
             after: diff.after.value,
             replace_paths: diff.replace_paths,
+            reason: diff.reason,
             ..change
         };
         if is_tainted || diff.action.is_replace() {
             let creates_first = self.walk.graph.creates_before_destroying(instance.resource.id);
             change.action = if creates_first { Action::CreateThenDelete } else { Action::DeleteThenCreate };
             change.why = forced.or(Some(Why::ReplaceBecauseCannotUpdate));
-        } else if prior.and_then(|prior| prior.stamp.as_ref()).is_some_and(|found| *found != instance.stamp())
-        {
+        } else if restamps {
             (change.action, change.restamps) = (Action::Update, true);
         }
         Ok(change)

@@ -16,6 +16,8 @@ pub(crate) struct Desired<'a> {
     pub ignore: &'a IgnoreChanges,
     /// Replace the object even if it could stay.
     pub replace: bool,
+    /// Update it even if the provider sees no need.
+    pub update: bool,
 }
 
 pub(crate) struct Diff {
@@ -23,6 +25,8 @@ pub(crate) struct Diff {
     pub action: Action,
     pub after: Snapshot,
     pub replace_paths: Vec<Path>,
+    /// The provider's own reason for an update.
+    pub reason: Option<String>,
 }
 
 /// Why there is no diff.
@@ -50,12 +54,12 @@ impl Client<'_> {
             (desired.config.unmarked_deep(), desired.config.marked_paths(Marks::SENSITIVE));
         self.validate(&config).await?;
         let Some(prior) = prior else {
-            let after = self.snapshot(self.plan(&self.null(), &config, &[]).await?.object, &sensitive);
-            return Ok(Diff { action: Action::Create, after, replace_paths: Vec::new() });
+            let after = self.snapshot(self.plan(&self.null(), &config, &[], false).await?.object, &sensitive);
+            return Ok(Diff { action: Action::Create, after, replace_paths: Vec::new(), reason: None });
         };
         let before = prior.value.unmarked_deep();
         let kept = ignore::in_config(desired.ignore, &self.schema.block, &before, &config);
-        let mut planned = self.plan(&before, &kept, &prior.private).await?;
+        let mut planned = self.plan(&before, &kept, &prior.private, desired.update).await?;
         if planned.object.legacy_types {
             // Such providers may plan changes to what was ignored, by way of their own defaults.
             planned.object.value = ignore::in_plan(desired.ignore, &before, &planned.object.value);
@@ -68,26 +72,34 @@ impl Client<'_> {
         replace_paths.dedup();
         if desired.replace || !replace_paths.is_empty() {
             // The new object has no past, so nothing of its configuration is ignored.
-            let fresh = self.plan(&self.null(), &config, &planned.object.private).await?;
+            let fresh = self.plan(&self.null(), &config, &planned.object.private, false).await?;
             return Ok(Diff {
                 action: Action::DeleteThenCreate,
                 after: self.snapshot(fresh.object, &sensitive),
                 replace_paths,
+                reason: None,
             });
         }
         let after = self.snapshot(Object { legacy_types: false, ..planned.object }, &sensitive);
         let same_marks =
             || after.value.marked_paths(Marks::SENSITIVE) == prior.value.marked_paths(Marks::SENSITIVE);
-        let action =
-            if after.value.same(&prior.value) && same_marks() { Action::Noop } else { Action::Update };
-        Ok(Diff { action, after, replace_paths })
+        let reason = planned.update_reason.map(|reason| self.walk.engine.mask(&reason));
+        let stays = reason.is_none() && after.value.same(&prior.value) && same_marks();
+        Ok(Diff { action: if stays { Action::Noop } else { Action::Update }, after, replace_paths, reason })
     }
 
-    async fn plan(&self, prior: &Value, config: &Value, private: &[u8]) -> Result<Planned, Refusal> {
+    async fn plan(
+        &self,
+        prior: &Value,
+        config: &Value,
+        private: &[u8],
+        must_update: bool,
+    ) -> Result<Planned, Refusal> {
         let proposed = &proposed_new(&self.schema.block, prior, config);
         let request =
             PlanRequest { type_name: self.type_name(), prior, proposed, config, private, meta: self.meta() };
-        let answer = self.provider.plan(request).await;
+        let answer =
+            if must_update { self.provider.plan_update(request) } else { self.provider.plan(request) }.await;
         let is_premature = answer.problems.iter().any(|problem| problem.nature == Nature::Premature);
         let planned = self.accept(answer).map_err(|errors| Refusal { errors, is_premature })?;
         let faults = match planned.object.legacy_types {

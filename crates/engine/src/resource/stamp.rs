@@ -24,6 +24,12 @@ impl Instance<'_, '_> {
         expr.is_some_and(|expr| protection(expr, &Frame::new(self.walk, self.module)) != Some(false))
     }
 
+    /// Whether `found` has to be renewed. A stamp without a hash says nothing of the inputs.
+    pub fn outdates(&self, found: &Stamp) -> bool {
+        let wanted = self.stamp();
+        *found != Stamp { hash: if found.hash.is_empty() { String::new() } else { wanted.hash }, ..wanted }
+    }
+
     pub fn stamp(&self) -> Stamp {
         let hash = self
             .resource
