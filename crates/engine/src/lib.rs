@@ -22,6 +22,7 @@ mod validate;
 mod walk;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use trueform_address::{InstanceAddress, ObjectAddress};
 use trueform_config::Config;
@@ -35,7 +36,6 @@ use graph::Graph;
 pub use host::{Command, Host, Interruption};
 pub use options::{Again, Consent, PlanOptions, ScanWhen, WaysOut};
 pub use providers::Providers;
-pub use resource::GATE_TIMEOUT;
 pub use stored::Decoded;
 
 /// Its futures need a tokio runtime with timers, and stay on one thread.
@@ -44,7 +44,7 @@ pub struct Engine<'a> {
     providers: &'a Providers,
     host: &'a dyn Host,
     parallelism: usize,
-    secrets: Secrets,
+    secrets: Arc<Secrets>,
 }
 
 /// What an apply did. With errors, it did this much.
@@ -68,7 +68,13 @@ pub struct Applied {
 impl<'a> Engine<'a> {
     /// At most `parallelism` objects are being read or changed at a time.
     pub fn new(config: &'a Config, providers: &'a Providers, host: &'a dyn Host, parallelism: usize) -> Self {
-        Self { config, providers, host, parallelism: parallelism.max(1), secrets: Secrets::default() }
+        Self { config, providers, host, parallelism: parallelism.max(1), secrets: Arc::default() }
+    }
+
+    /// Keeps the sensitive values that it meets where others can mask them too.
+    #[must_use]
+    pub fn sharing(self, secrets: Arc<Secrets>) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Checks the configuration for any values of its variables. No provider is configured.

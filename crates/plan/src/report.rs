@@ -92,4 +92,6 @@ pub enum Stage<'a> {
     /// A line that a provisioner printed.
     Output(&'a str),
     Finished(Duration),
+    /// It has run into this limit.
+    TimedOut(Duration),
 }

@@ -1,7 +1,7 @@
 //! Providers and commands quote what they were given. Sensitive values are masked in such text.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use trueform_value::{Data, Str, Value};
@@ -10,12 +10,16 @@ use trueform_value::{Data, Str, Value};
 const SHORTEST: usize = 6;
 const MASK: &str = "(sensitive value)";
 
+/// Shared between threads, since providers in this process log from their own.
 #[derive(Debug, Default)]
-pub struct Secrets {
-    known: RefCell<HashSet<Str>>,
-    revealed: RefCell<BTreeSet<Str>>,
+pub struct Secrets(Mutex<Memory>);
+
+#[derive(Debug, Default)]
+struct Memory {
+    known: HashSet<Str>,
+    revealed: BTreeSet<Str>,
     /// Built when it is first needed after a change.
-    matcher: RefCell<Option<Option<AhoCorasick>>>,
+    matcher: Option<Option<AhoCorasick>>,
 }
 
 /// Visits each string that is long enough to mask. With `all` false, only those under a mark.
@@ -45,26 +49,31 @@ fn spellings(secret: &str) -> [String; 4] {
 }
 
 impl Secrets {
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Remembers the marked strings in `value`.
     pub fn learn(&self, value: &Value) {
         strings(value, false, &mut |text| {
-            if self.known.borrow_mut().insert(text.clone()) {
-                self.matcher.take();
+            let mut memory = self.memory();
+            if memory.known.insert(text.clone()) {
+                memory.matcher = None;
             }
         });
     }
 
     /// The user has said that these strings may be shown, whatever secret they hold.
     pub fn reveal(&self, value: &Value) {
-        strings(value, true, &mut |text| _ = self.revealed.borrow_mut().insert(text.clone()));
+        strings(value, true, &mut |text| _ = self.memory().revealed.insert(text.clone()));
     }
 
     pub fn revealed(&self) -> Vec<Str> {
-        self.revealed.borrow().iter().cloned().collect()
+        self.memory().revealed.iter().cloned().collect()
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let known = self.known.borrow();
+        let Memory { known, revealed, matcher } = &mut *self.memory();
         if known.is_empty() {
             return text.to_owned();
         }
@@ -74,12 +83,11 @@ impl Secrets {
                 .build(known.iter().flat_map(|it| spellings(it)))
                 .ok()
         };
-        let (mut matcher, mut masked) = (self.matcher.borrow_mut(), String::new());
+        let mut masked = String::new();
         // With more secrets than the matcher can hold, nothing is shown.
         let Some(matcher) = matcher.get_or_insert_with(build) else { return MASK.to_owned() };
         matcher.replace_all_with(text, &mut masked, |_, secret, masked| {
-            let is_open =
-                self.revealed.borrow().iter().any(|open| open.contains(secret) && text.contains(&**open));
+            let is_open = revealed.iter().any(|open| open.contains(secret) && text.contains(&**open));
             masked.push_str(if is_open { secret } else { MASK });
             true
         });

@@ -71,6 +71,7 @@ impl<'l> Run<'l> {
 
     fn engine(&self) -> Engine<'_> {
         Engine::new(&self.host.project.config, &self.providers, &self.host, self.parallelism)
+            .sharing(self.host.project.settings.secrets.clone())
     }
 
     /// Those from opening the project and finding its providers.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use trueform_address::ProviderSource;
+use trueform_plan::Secrets;
 use trueform_provider::Factory;
 
 /// Says whether a URL answers with the expected status. An `Err` ends the wait. It may block.
@@ -22,6 +23,8 @@ pub struct Settings {
     /// These need no installing, and take the place of any plugin with their source.
     pub in_process: Vec<(ProviderSource, Arc<dyn Factory>)>,
     pub probe: Probe,
+    /// The sensitive values that runs have met, for masking text that does not pass through the engine.
+    pub secrets: Arc<Secrets>,
 }
 
 impl Settings {
@@ -37,6 +40,7 @@ impl Settings {
             env: std::env::vars_os().collect(),
             in_process,
             probe: Arc::new(trueform_probe::probe),
+            secrets: Arc::default(),
         }
     }
 

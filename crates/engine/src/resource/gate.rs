@@ -17,9 +17,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const DEFAULT_STATUS: u16 = 200;
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// The summary of the error for a gate that ran out of time.
-pub const GATE_TIMEOUT: &str = "Readiness timeout";
-
 fn invalid(expr: &Expr, rule: &str) -> Diagnostic {
     Diagnostic::error("Invalid ready block", rule).at(expr.span)
 }
@@ -128,7 +125,8 @@ impl Instance<'_, '_> {
                     self.object(),
                     limit.as_secs()
                 );
-                return Err(failed(GATE_TIMEOUT, detail).into());
+                underway.time_out(limit);
+                return Err(failed("Readiness timeout", detail).into());
             }
             tokio::time::sleep(PAUSE).await;
             if host.interruption() != Interruption::None {

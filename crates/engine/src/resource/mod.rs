@@ -20,7 +20,6 @@ use trueform_value::{Marks, Value};
 
 pub(crate) use client::{Client, Unusable, diagnostic};
 pub(crate) use diff::{Desired, Diff, Refusal};
-pub use gate::GATE_TIMEOUT;
 pub(crate) use provision::{provision, validate_provisioners};
 pub(crate) use read::{Seen, Snapshot};
 pub(crate) use stamp::protection;

@@ -125,6 +125,10 @@ impl Underway<'_> {
         self.report(Stage::Finished(self.since.elapsed()), object);
     }
 
+    pub fn time_out(self, limit: Duration) {
+        self.report(Stage::TimedOut(limit), None);
+    }
+
     fn report(&self, stage: Stage, object: Option<&Value>) {
         let id = object.and_then(|object| self.walk.visible_id(object));
         self.walk.engine.host.progress(&Progress {
