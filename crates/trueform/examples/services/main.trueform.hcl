@@ -1,0 +1,5 @@
+project "shop" {}
+
+ready "acme_service.database" {
+  url = self.url
+}

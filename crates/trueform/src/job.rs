@@ -1,0 +1,188 @@
+//! One call of an [`Engine`]: its settings turned into a run, and the run's result into an outcome.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use trueform_address::{ProviderSource, Target};
+use trueform_engine::{Consent, PlanOptions, WaysOut};
+use trueform_install::InstallOptions;
+use trueform_plan::{Goal, Plan, Selection};
+use trueform_project::{Assignment, Interrupts, Locking, Outcome, Project, Rounds, Run, Settings, Verdict};
+use trueform_render::Style;
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use crate::provider::Surroundings;
+use crate::provider::adapter::Adapter;
+use crate::reporter::Reporter;
+use crate::{ApplyOutcome, Engine, Error, ErrorKind, Orphan, PlanOutcome, Scan, convert};
+
+/// Deeply nested values recurse. The pages are touched only if they are needed.
+const STACK_SIZE: usize = 256 << 20;
+
+pub(crate) const PLAN: &str = "OperationTypePlan";
+pub(crate) const APPLY: &str = "OperationTypeApply";
+
+pub(crate) struct Job<'e> {
+    engine: &'e Engine,
+    pub reporter: Reporter<'e>,
+}
+
+/// Does `work` on a thread of its own, so that the caller may have a small stack or an async runtime.
+pub(crate) fn run<T: Send>(
+    engine: &Engine,
+    work: impl FnOnce(&Job) -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("trueform".into()).stack_size(STACK_SIZE);
+        match thread.spawn_scoped(scope, || work(&Job { engine, reporter: Reporter::new(engine) })) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(error) => Err(Error::failed(format!("The engine's thread cannot start: {error}."))),
+        }
+    })
+}
+
+fn targets(addresses: &[String]) -> Result<Vec<Target>, Diagnostic> {
+    let parse = |text: &String| {
+        text.parse().map_err(|cause| Diagnostic::error("Invalid address", format!("{text:?}: {cause}.")))
+    };
+    addresses.iter().map(parse).collect()
+}
+
+impl Job<'_> {
+    fn project(&self) -> Result<Project, Diagnostics> {
+        let engine = self.engine;
+        // The project's default name is its directory, so that must read the same however it is reached.
+        let dir = engine.dir.canonicalize().map_err(|error| {
+            Diagnostic::error("Cannot find the directory", format!("{}: {error}.", engine.dir.display()))
+        })?;
+        let mut settings = Settings::new(dir);
+        settings.env = engine.env.clone().unwrap_or(settings.env);
+        settings.probe = engine.probe.clone().unwrap_or(settings.probe);
+        let mut project = Project::open(settings, &mut self.reporter.sources.borrow_mut())?;
+        self.add_providers(&mut project);
+        Ok(project)
+    }
+
+    fn add_providers(&self, project: &mut Project) {
+        let (secrets, log) = (project.settings.secrets.clone(), self.engine.log.clone());
+        let log = Box::new(move |text: &str| secrets.mask(text).lines().for_each(&*log));
+        let surroundings = Arc::new(Surroundings { env: project.settings.env.clone(), log });
+        let mut adapters = BTreeMap::new();
+        for (type_name, kind) in &self.engine.types {
+            let local_name = type_name.split_once('_').map_or(&**type_name, |(prefix, _)| prefix);
+            let empty = || Adapter { types: BTreeMap::new(), surroundings: surroundings.clone() };
+            let adapter = adapters.entry(ProviderSource::implied(local_name)).or_insert_with(empty);
+            adapter.types.insert(type_name.clone(), kind.clone());
+        }
+        project
+            .settings
+            .in_process
+            .extend(adapters.into_iter().map(|(source, it)| (source, Arc::new(it) as _)));
+    }
+
+    fn options(&self, project: &mut Project, goal: Goal) -> Result<PlanOptions, Diagnostics> {
+        let engine = self.engine;
+        let assignments = engine.variables.iter().map(|(name, value)| {
+            let invalid =
+                |cause| Diagnostic::error("Invalid value for input variable", format!("{name:?}: {cause}."));
+            convert::from_json(value).map(|value| Assignment::Value(name.clone(), value)).map_err(invalid)
+        });
+        let assignments = assignments.collect::<Result<Vec<_>, _>>()?;
+        let variables =
+            project.variables(&assignments, &mut self.reporter.sources.borrow_mut(), &mut |_| None)?;
+        let ways_out = WaysOut {
+            rebind: engine.rebind,
+            accept_absent: Consent { all: false, named: targets(&engine.accept_absent)? },
+            adopt: Consent { all: engine.adopt_all, named: targets(&engine.adopt)? },
+            unprotect: targets(&engine.unprotect)?,
+        };
+        let selection = Selection { targets: targets(&engine.targets)?, excludes: Vec::new() };
+        Ok(PlanOptions { ways_out, selection, ..PlanOptions::new(goal, variables) })
+    }
+
+    pub fn install(&self) -> Result<(), Diagnostics> {
+        let mut project = self.project()?;
+        let state = project.read_state()?;
+        for installed in project.install(&state, &InstallOptions::default())? {
+            self.reporter.log(&format!("Using {} v{}", installed.provider, installed.version));
+        }
+        self.reporter.warn(&project.warnings);
+        Ok(())
+    }
+
+    /// Locks the state, in the name of `operation`.
+    pub fn start(&self, operation: &'static str, goal: Goal) -> Result<(Run<'_>, PlanOptions), Error> {
+        let start = || -> Result<_, Diagnostics> {
+            let mut project = self.project()?;
+            if goal == Goal::Match && !project.has_files() {
+                let detail =
+                    "The directory has no .tf file. Name the right one, or use destroy to delete everything.";
+                return Err(Diagnostic::error("No configuration files", detail).into());
+            }
+            let options = self.options(&mut project, goal)?;
+            let locking = Locking::Locked(operation, Duration::ZERO);
+            Ok((Run::start(project, locking, &self.reporter, Interrupts::default())?, options))
+        };
+        let (mut run, options) = start().map_err(|errors| self.reporter.error(errors))?;
+        run.parallelism = self.engine.parallelism.unwrap_or(run.parallelism);
+        self.reporter.warn(&run.take_warnings());
+        Ok((run, options))
+    }
+
+    pub fn plan(&self, goal: Goal, adjust: fn(PlanOptions) -> PlanOptions) -> Result<Plan, Error> {
+        let (run, options) = self.start(PLAN, goal)?;
+        match run.plan(&adjust(options)) {
+            (Some(plan), warnings) => {
+                self.reporter.warn(&warnings);
+                Ok(plan)
+            }
+            (None, errors) => Err(self.reporter.error(errors)),
+        }
+    }
+
+    /// Gives `work` the engine's rules for up to `limit` rounds.
+    pub fn in_rounds(&self, limit: usize, work: impl FnOnce(Rounds) -> Outcome) -> Outcome {
+        let Engine { strict, approve, .. } = self.engine;
+        let mut approve = |plan: &Plan, warnings: Diagnostics| {
+            self.reporter.warn(&warnings);
+            let needs_asking = plan.has_changes() && !(*strict && plan.has_holes());
+            approve
+                .as_ref()
+                .filter(|_| needs_asking)
+                .is_none_or(|approve| approve(&PlanOutcome::from_internal(plan)))
+        };
+        work(Rounds { strict: *strict, limit, verify: true, approve: &mut approve })
+    }
+
+    /// Logs a scan, and asks `confirm` if there is anything to delete.
+    pub fn confirm(&self, scan: &trueform_plan::Scan, confirm: &mut impl FnMut(&[Orphan]) -> bool) -> bool {
+        self.reporter.log(&trueform_render::orphans(scan, Style::PLAIN));
+        scan.orphans.iter().any(|it| it.skip_reason.is_none()) && confirm(&Scan::from_internal(scan).orphans)
+    }
+
+    /// `bound` is that of the reconcile loop, if it ran.
+    pub fn conclude(&self, mut outcome: Outcome, bound: Option<usize>) -> Result<ApplyOutcome, Error> {
+        let (verdict, diagnostics) = (outcome.verdict, std::mem::take(&mut outcome.diagnostics));
+        let outcome = ApplyOutcome::from_internal(outcome);
+        let observation = &outcome.observation;
+        let holes = Vec::from_iter(observation.unobserved().keys().filter_map(|id| observation.render(id)))
+            .join("\n");
+        self.reporter.log(&holes);
+        let is_unconverged = diagnostics.iter().any(|it| it.summary == trueform_project::NOT_CONVERGED);
+        let errors = self.reporter.error(diagnostics).message;
+        let (kind, message) = match (verdict, bound.filter(|_| is_unconverged)) {
+            (Verdict::Complete | Verdict::Incomplete, _) => return Ok(outcome),
+            (Verdict::Declined, _) => (ErrorKind::Declined, "The plan was not approved.".to_owned()),
+            (Verdict::Refused, _) => (
+                ErrorKind::Unobserved,
+                format!("A strict run changes nothing while these are not observed:\n{holes}"),
+            ),
+            (Verdict::Failed, Some(bound)) => (ErrorKind::NotConverged { bound }, errors),
+            (Verdict::Failed, None) => {
+                (self.reporter.first_timeout.get().cloned().unwrap_or(ErrorKind::Failed), errors)
+            }
+        };
+        Err(Error { kind, message, outcome: Some(Box::new(outcome)) })
+    }
+}

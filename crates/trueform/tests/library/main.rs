@@ -1,0 +1,13 @@
+//! The engine's contract, through the public library alone.
+
+#![allow(clippy::unwrap_used)]
+
+mod cloud;
+mod deciding;
+mod holes;
+mod providers;
+mod readiness;
+mod reconciling;
+mod removal;
+mod secrets;
+mod site;
