@@ -185,7 +185,8 @@ impl Applier<'_, '_> {
                 }
             }
         }
-        if client.provider.repetition(client.type_name()) == Repetition::Harmless {
+        // With a look-up, the next run would find the object and take it for a stranger's.
+        if lookup_id.is_none() && client.provider.repetition(client.type_name()) == Repetition::Harmless {
             return Ok(false);
         }
         self.ledger.check_writable()?;
