@@ -211,12 +211,10 @@ impl<'a> Connector<'_, 'a> {
             (Repeat::Count(_) | Repeat::ForEach(_), [TraversalStep::Index(key, _), attributes @ ..]) => {
                 (InstanceKey::from_value(key), attributes)
             }
-            (Repeat::Count(_), [TraversalStep::Attr(_), ..]) => {
-                let detail =
-                    format!("{name} has \"count\", so name one instance first, as in {name}[count.index].");
+            (Repeat::Count(_) | Repeat::ForEach(_), [TraversalStep::Attr(_), ..]) => {
+                let detail = format!("{name} is repeated, so name one instance first, as in {name}[KEY].");
                 return Err(Diagnostic::error("Missing resource instance key", detail));
             }
-            (Repeat::ForEach(_), [TraversalStep::Attr(_), attributes @ ..]) => (None, attributes),
             (Repeat::Once | Repeat::Enabled(_), [TraversalStep::Index(..), ..]) => {
                 let detail = format!("{name} has neither \"count\" nor \"for_each\". Remove the key.");
                 return Err(Diagnostic::error("Unexpected resource instance key", detail));
