@@ -50,14 +50,17 @@ fn answer<T>(diagnostics: Vec<wire::Diagnostic>, value: impl FnOnce() -> Result<
     answer
 }
 
-fn premature(deferred: &wire::Deferred) -> Problem {
-    let detail = match deferred.reason {
+/// The provider gives its cause as a warning, which is only worth showing if the wait is in vain.
+fn premature(deferred: &wire::Deferred, warnings: &[wire::Diagnostic]) -> Problem {
+    let advice = match deferred.reason {
         wire::DEFERRED_FOR_PREREQUISITE => {
             "Something that it needs does not exist yet, such as the definition of its kind. If this \
              configuration creates that, name it in `depends_on`."
         }
         _ => "It needs a value that is not known yet.",
     };
+    let causes = warnings.iter().map(|warning| format!("{}: {}\n\n", warning.summary, warning.detail));
+    let detail = causes.collect::<String>() + advice;
     Problem { nature: Nature::Premature, ..Problem::error("The provider cannot plan this yet", detail) }
 }
 
@@ -230,10 +233,11 @@ impl Provider for Instance {
                 client_capabilities: PLAN_CAPABILITIES,
             };
             let reply: wire::PlanReply = self.process.call(Method::Plan, request).await?;
+            let has_errors = reply.diagnostics.iter().any(|found| found.severity != wire::SEVERITY_WARNING);
+            if let Some(deferred) = reply.deferred.filter(|_| !has_errors) {
+                return Err(premature(&deferred, &reply.diagnostics));
+            }
             Ok(answer(reply.diagnostics, || {
-                if let Some(deferred) = reply.deferred {
-                    return Err(premature(&deferred));
-                }
                 let value = self.decode(reply.planned_state.as_ref(), &ty)?;
                 Ok(Planned {
                     update_reason: None,

@@ -140,5 +140,5 @@ fn our_messages_are_those_of_protocol_5() {
 
 #[test]
 fn our_messages_are_those_of_protocol_6() {
-    agrees_with("kubernetes", Protocol::V6);
+    agrees_with("helm", Protocol::V6);
 }
