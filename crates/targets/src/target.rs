@@ -163,6 +163,10 @@ impl Provider for Target {
         if self.table.is_harmless(type_name) { Repetition::Harmless } else { Repetition::Unsafe }
     }
 
+    fn can_delete(&self, type_name: &str) -> bool {
+        self.plugin.can_delete(type_name)
+    }
+
     async fn list(&self, request: ListRequest<'_>) -> Listing {
         self.list_tagged(request).await
     }

@@ -59,7 +59,6 @@ pub const TABLE: Table = Table {
 };
 
 const BY_NAME: Texts = &[
-    "aws_athena_workgroup",
     "aws_autoscaling_group",
     "aws_backup_vault",
     "aws_cloudformation_stack",

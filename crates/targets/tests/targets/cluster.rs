@@ -108,7 +108,7 @@ fn a_kind_that_is_not_served_is_premature_and_has_no_objects() {
         let manifest = json!({ "apiVersion": api_version, "kind": "Unserved", "metadata": { "name": "a" } });
         let (_, answer) = admin.try_plan("kubernetes_manifest", &json!({ "manifest": manifest }));
         assert!(answer.value.is_none());
-        assert!(answer.problems.iter().any(|problem| problem.nature == Nature::Premature), "{answer:?}");
+        assert!(matches!(&answer.problems[..], [Problem { nature: Nature::Premature, .. }]), "{answer:?}");
         let id = format!("apiVersion={api_version},kind=Unserved,name=a");
         assert!(admin.look_up("kubernetes_manifest", &id).unwrap().is_none());
     }
