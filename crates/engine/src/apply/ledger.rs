@@ -1,8 +1,9 @@
 //! The state during an apply. Each step goes to the journal at once, and to a snapshot soon after.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use tokio::time::Instant;
 use trueform_state::{Entry, State};
 use trueform_syntax::Diagnostic;
 

@@ -12,7 +12,7 @@
 //!
 //! Edges between blocks go through joins, so N objects and M dependents cost N + M edges.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use trueform_address::{ProviderAddress, ProviderSource};
 use trueform_plan::{Action, Change, Plan, Why};
@@ -23,7 +23,7 @@ use crate::relation::{Group, groups_needed, groups_of};
 use crate::tasks::{Edge, TaskId, Tasks};
 use crate::walk::{Task, Walk};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Put,
     EarlyDelete,
@@ -132,7 +132,7 @@ fn provider_task(walk: &Walk, provider: &ProviderAddress) -> Option<TaskId> {
 }
 
 fn link_dependencies(walk: &Walk, plan: &Plan, planned: &[Planned], tasks: &mut Tasks<Task>) {
-    let mut groups = HashMap::<Group, HashMap<Role, Members>>::new();
+    let mut groups = HashMap::<Group, BTreeMap<Role, Members>>::new();
     for (change, role, task) in planned {
         for group in groups_of(&change.address.instance) {
             let members = groups.entry(group).or_default().entry(*role).or_default();

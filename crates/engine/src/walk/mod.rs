@@ -14,10 +14,11 @@ mod scope;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use tokio::time::Instant;
 use trueform_address::{InstanceAddress, Target};
 use trueform_config::Output;
 use trueform_functions::Environment;
@@ -158,7 +159,7 @@ impl<'w> Walk<'w> {
                 let Some((id, task, upstream)) = queued.pop_front() else { break };
                 running.push(async move { (id, self.run_slow_task(phase, task, upstream).await) });
             }
-            match tokio::time::timeout_at(next_tick.into(), running.next()).await {
+            match tokio::time::timeout_at(next_tick, running.next()).await {
                 Ok(Some((id, outcome))) => self.finish(id, outcome),
                 Ok(None) => break,
                 Err(_) => {}
