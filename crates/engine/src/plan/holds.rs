@@ -87,7 +87,34 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
         Self { planner, entries, by_task, deleting, deleting_behind, deleting_of_type, open }
     }
 
+    /// A provider that leads to a new address keeps its old binding while it has holes. An object made there
+    /// would read as missing at the old one, and be forgotten.
+    fn hold_creates_at_doubtful_targets(&mut self) {
+        let (planner, mut doubts) = (self.planner, HashMap::new());
+        for Entry { change, .. } in self.open.iter().map(|address| &self.entries[address]) {
+            let has_moved =
+                || planner.walk.bindings.check_address(&change.provider, &change.provider).is_err();
+            if change.hold == Some(Hold::Hole)
+                && planner.recorded_needs(&change.address).is_some()
+                && has_moved()
+            {
+                doubts.entry(change.provider.clone()).or_insert_with(|| blocker_of(change));
+            }
+        }
+        let creates = self.entries.values().filter(|entry| {
+            entry.change.hold.is_none()
+                && (entry.change.action == Action::Create || entry.change.import_id.is_some())
+        });
+        let doubted =
+            creates.filter_map(|entry| Some((entry.task, doubts.get(&entry.change.provider)?.clone()?)));
+        for (task, blocker) in doubted.collect::<Vec<_>>() {
+            self.hold_task(task, &blocker);
+            self.hold_behind(task, &blocker);
+        }
+    }
+
     fn run(mut self) {
+        self.hold_creates_at_doubtful_targets();
         while let Some(address) = self.open.pop() {
             let Entry { change, node, .. } = &self.entries[&address];
             let (change, node, Some(blocker)) = (change.clone(), *node, blocker_of(change)) else { continue };
@@ -157,10 +184,13 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             _ => {}
         }
         self.hold(target, Hold::NeededBy(blocker.clone()));
-        let task = self.entries[target].task;
+        self.hold_behind(self.entries[target].task, blocker);
+        true
+    }
+
+    fn hold_behind(&mut self, task: TaskId, blocker: &Blocker) {
         let behind = self.planner.walk.tasks.borrow_mut().hold_behind(task, blocker);
         behind.into_iter().for_each(|task| self.hold_task(task, blocker));
-        true
     }
 
     fn hold_task(&mut self, task: TaskId, blocker: &Blocker) {
