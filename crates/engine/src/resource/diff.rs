@@ -2,7 +2,7 @@
 
 use trueform_config::IgnoreChanges;
 use trueform_plan::Action;
-use trueform_provider::{Nature, Object, PlanRequest, Planned};
+use trueform_provider::{Nature, PlanRequest, Planned};
 use trueform_schema::{check_plan, proposed_new};
 use trueform_syntax::Diagnostics;
 use trueform_value::{Marks, Path, Value};
@@ -80,7 +80,7 @@ impl Client<'_> {
                 reason: None,
             });
         }
-        let after = self.snapshot(Object { legacy_types: false, ..planned.object }, &sensitive);
+        let after = self.snapshot(planned.object, &sensitive);
         let same_marks =
             || after.value.marked_paths(Marks::SENSITIVE) == prior.value.marked_paths(Marks::SENSITIVE);
         let reason = planned.update_reason.map(|reason| self.walk.engine.mask(&reason));

@@ -62,12 +62,7 @@ impl Seen {
 impl Client<'_> {
     /// Marks what the provider returned, at `paths` and where the schema says so.
     pub fn snapshot(&self, object: Object, paths: &[Path]) -> Snapshot {
-        let value = if object.legacy_types {
-            normalize_legacy(&self.schema.block, &object.value)
-        } else {
-            object.value
-        };
-        let value = stored::mark(&self.schema.block.without_write_only(&value), paths, &self.schema);
+        let value = stored::mark(&self.schema.block.without_write_only(&object.value), paths, &self.schema);
         self.walk.engine.secrets.learn(&value);
         Snapshot { value, private: object.private, stamp: object.stamp }
     }
@@ -89,7 +84,10 @@ impl Client<'_> {
             );
         }
         Ok(self.snapshot(
-            Object { value, private: record.private.clone(), legacy_types: true, stamp: None },
+            Object {
+                private: record.private.clone(),
+                ..Object::new(normalize_legacy(&self.schema.block, &value))
+            },
             &record.sensitive_paths,
         ))
     }
@@ -153,13 +151,12 @@ impl Client<'_> {
                 Unobserved::new(Reason::ReadFailed).detail("the provider's answer holds unknown values"),
             );
         }
-        let is_managed = self.address.instance.is_managed();
-        Seen::Present(
-            self.snapshot(
-                Object { legacy_types: is_managed, ..object },
-                &marked.marked_paths(Marks::SENSITIVE),
-            ),
-        )
+        // Never for a planned value, where it would turn an unknown block into one that nobody wrote.
+        let value = match self.address.instance.is_managed() {
+            true => normalize_legacy(&self.schema.block, &object.value),
+            false => object.value,
+        };
+        Seen::Present(self.snapshot(Object { value, ..object }, &marked.marked_paths(Marks::SENSITIVE)))
     }
 
     pub async fn import(&self, id: &str) -> Outcome<Seen> {
