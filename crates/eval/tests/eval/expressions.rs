@@ -49,9 +49,15 @@ fn marks() {
 }
 
 #[test]
-fn heredocs_and_newlines_with_either_line_ending() {
+fn heredocs_and_newlines() {
     check_expressions(include_str!("cases/lines.txt"));
-    check(include_str!("cases/lines.txt"), |source| eval(&source.replace('\n', "\r\n")).ok());
+}
+
+/// OpenTofu keeps them, and any other text would replace objects that it made.
+#[test]
+fn a_heredoc_keeps_its_line_endings() {
+    let value = eval("<<-E\r\n  a\r\n\r\n    b\r\n  E\r\n").unwrap();
+    assert_eq!(value.as_str(), Some("a\r\n\r\n  b\r\n"));
 }
 
 #[test]

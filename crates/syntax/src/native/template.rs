@@ -199,10 +199,6 @@ impl<'a> Parser<'a> {
                     decoded.push_str(&self.text[verbatim..at]);
                     (verbatim, at) = (at + 1, at + 3);
                 }
-                [b'\r', b'\n', ..] if form != Form::Bare => {
-                    decoded.push_str(&self.text[verbatim..at]);
-                    (verbatim, at) = (at + 1, at + 1);
-                }
                 [b'\\', ..] if quoted => {
                     decoded.push_str(&self.text[verbatim..at]);
                     let (character, length) = self.escape(at)?;
