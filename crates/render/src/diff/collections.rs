@@ -26,6 +26,7 @@ impl Differ<'_> {
         let children = self.by_key(pair).into_iter().filter_map(|(key, mut child)| {
             let key = self.secrets.mask(key);
             if is_map {
+                child.terse = pair.sign() == Sign::Remove;
                 return Some((quoted(&key), child));
             }
             child.terse = pair.block.is_none();

@@ -30,6 +30,16 @@ resource "aws_security_group" "web" {
     }
   }
 }
+# Its unset index blocks are planned as unknown.
+resource "aws_dynamodb_table" "leases" {
+  name         = "network-leases"
+  billing_mode = "PAY_PER_REQUEST"
+  hash_key     = "id"
+  attribute {
+    name = "id"
+    type = "S"
+  }
+}
 resource "aws_ssm_parameter" "password" {
   name  = "/network/password"
   type  = "SecureString"

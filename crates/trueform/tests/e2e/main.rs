@@ -5,6 +5,7 @@
 
 mod aws;
 mod conformance;
+mod converging;
 mod handover;
 mod helm;
 mod holes;
@@ -12,5 +13,8 @@ mod installation;
 mod interruption;
 mod locking;
 mod output;
+mod quickstart;
+mod recovery;
 mod saved_plans;
 mod support;
+mod targets;

@@ -79,6 +79,11 @@ impl Running {
         kill_process_group(Pid::from_child(&self.child), Signal::INT).unwrap();
     }
 
+    /// As `kill -9` does: the process alone, with no chance to tidy up.
+    pub fn kill(mut self) -> Ended {
+        self.end()
+    }
+
     /// A process that hangs is killed, which its status shows.
     pub fn finish(mut self) -> Ended {
         let _ = wait_until(|| self.child.try_wait().unwrap().is_some());
