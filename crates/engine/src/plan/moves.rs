@@ -1,11 +1,12 @@
 //! Records change their address before anything is read: by `moved` blocks, and when `count` is added or removed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use trueform_address::{InstanceAddress, InstanceKey, ModuleAddress, ModulePath, ObjectAddress, Target};
 use trueform_config::{Config, Repeat};
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::Str;
 
 use super::removal;
 use crate::graph::{Graph, Kind};
@@ -123,6 +124,7 @@ pub(super) fn apply(graph: &Graph, state: &State, renames: &[(InstanceAddress, I
         .map(|(from, to)| (*from, to))
         .chain(renames.iter().map(|(from, to)| (from, to)))
         .for_each(|(from, to)| moved.relocate(from, to));
+    moved.redirect_dependencies();
     moved
 }
 
@@ -135,6 +137,31 @@ impl Moved {
             .take_while(|at| at.instance == *address)
             .cloned()
             .collect()
+    }
+
+    /// Recorded dependencies name blocks. Those of a dropped or held object are never written anew, so
+    /// they would lose sight of what has moved, and with it the order of deletes.
+    fn redirect_dependencies(&mut self) {
+        let mut successors = HashMap::<String, BTreeSet<Str>>::new();
+        for (to, from) in &self.previous {
+            if from.declaration() != to.declaration() {
+                successors.entry(from.declaration()).or_default().insert(to.declaration().into());
+            }
+        }
+        if successors.is_empty() {
+            return;
+        }
+        let State { objects, extension, .. } = &mut self.state;
+        let recorded = objects.values_mut().map(|record| &mut record.dependencies);
+        for blocks in
+            recorded.chain(extension.interrupted.values_mut().map(|intent| &mut intent.dependencies))
+        {
+            let added = blocks.iter().filter_map(|block| successors.get(&**block)).flatten();
+            let all: BTreeSet<&Str> = blocks.iter().chain(added).collect();
+            if all.len() > blocks.len() {
+                *blocks = all.into_iter().cloned().collect();
+            }
+        }
     }
 
     fn relocate(&mut self, from: &InstanceAddress, to: &InstanceAddress) {
