@@ -51,7 +51,12 @@ impl Planner<'_, '_> {
                 None => change.action == Action::Read && !change.after.is_wholly_known(),
             };
             if is_stale {
-                self.prior.borrow_mut().objects.remove(&change.address);
+                let (prior, address) = (&mut *self.prior.borrow_mut(), &change.address.instance);
+                prior.objects.remove(&change.address);
+                // Without the import, an interrupted create is as open as it was.
+                if let Some(intent) = self.base.extension.interrupted.get(address) {
+                    prior.extension.interrupted.insert(address.clone(), intent.clone());
+                }
             }
         }
     }

@@ -123,8 +123,11 @@ impl Planner<'_, '_> {
         else {
             return Ok(None);
         };
+        // The import will say what it left. One for a recorded instance is ignored, and says nothing.
+        if self.imports.borrow().contains_key(address) && !self.base.objects.contains_key(client.address) {
+            return Ok(None);
+        }
         let seen = match &intent.lookup_id {
-            _ if self.imports.borrow().contains_key(address) => Seen::Absent,
             Some(id) => match client.look_up(id).await {
                 Seen::Absent => self
                     .walk

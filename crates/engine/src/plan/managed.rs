@@ -7,6 +7,7 @@ use trueform_address::{InstanceAddress, InstanceKey, ObjectAddress};
 use trueform_config::{Reference, Subject};
 use trueform_eval::traverse;
 use trueform_plan::{Action, Change, Goal, Hold, Why};
+use trueform_state::Record;
 use trueform_syntax::Diagnostic;
 use trueform_syntax::ast::{Expr, TraversalStep};
 use trueform_value::{Str, Value};
@@ -81,7 +82,11 @@ impl Planner<'_, '_> {
     async fn import(&self, client: &Client<'_>, id: &str) -> Outcome<Seen> {
         let seen = client.import(id).await?;
         match &seen {
-            Seen::Present(found) => self.keep(client, found, client.record(found)?),
+            Seen::Present(found) => {
+                let intent = self.prior.borrow_mut().extension.interrupted.remove(&client.address.instance);
+                let dependencies = intent.map(|intent| intent.dependencies).unwrap_or_default();
+                self.keep(client, found, Record { dependencies, ..client.record(found)? })
+            }
             Seen::Hole(_) => {}
             Seen::Absent => {
                 let detail = format!(
