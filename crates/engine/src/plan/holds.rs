@@ -26,6 +26,8 @@ struct Holder<'h, 'p, 'w> {
     deleting_behind: HashMap<Group, Vec<ObjectAddress>>,
     deleting_of_type: HashMap<Str, Vec<ObjectAddress>>,
     open: Vec<ObjectAddress>,
+    /// Replacements that wait for a later round, each with the object that it is kept for.
+    postponed: Vec<(ObjectAddress, ObjectAddress)>,
 }
 
 impl Planner<'_, '_> {
@@ -89,7 +91,16 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                     .push(address.clone());
             }
         }
-        Self { planner, entries, by_task, deleting, deleting_behind, deleting_of_type, open }
+        Self {
+            planner,
+            entries,
+            by_task,
+            deleting,
+            deleting_behind,
+            deleting_of_type,
+            open,
+            postponed: Vec::new(),
+        }
     }
 
     /// A provider that leads to a new address keeps its old binding while it has holes. An object made there
@@ -120,6 +131,10 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
 
     fn run(mut self) {
         self.hold_creates_at_doubtful_targets();
+        // The first hold on a change stays, so the weightier causes go first: from the end of the list.
+        self.open.sort_by_key(|address| {
+            self.entries[address].change.hold.as_ref().map(|hold| (hold.cause(), starts_deferral(hold)))
+        });
         while let Some(address) = self.open.pop() {
             let Entry { change, node, .. } = &self.entries[&address];
             let (change, node, Some(blocker)) = (change.clone(), *node, blocker_of(change)) else { continue };
@@ -153,12 +168,31 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                 self.deleting.insert(group, spared);
             }
         }
+        if !self.postponed.is_empty() && self.is_stuck() {
+            self.postponed.iter().for_each(|(target, held)| self.refuse(target, held));
+        }
+    }
+
+    /// Whether the next round would be this one again, with no hole to explain that.
+    fn is_stuck(&self) -> bool {
+        self.entries.values().all(|Entry { change, .. }| match &change.hold {
+            Some(hold) => *hold != Hold::Hole,
+            None => !change.acts() || is_data(change),
+        })
+    }
+
+    fn refuse(&self, target: &ObjectAddress, held: &ObjectAddress) {
+        let detail = format!(
+            "{target} must be replaced before {held} can be planned, but the recorded {held} depends on it. Set \
+             create_before_destroy on {target}, or first destroy {held} with -target."
+        );
+        self.planner
+            .walk
+            .report(Diagnostic::error("Cannot replace what a deferred object depends on", detail));
     }
 
     /// `held` depends on `target`, which is to be deleted or replaced. Returns whether that is settled.
     fn protect(&mut self, target: &ObjectAddress, held: &Change, blocker: &Blocker) -> bool {
-        let is_origin =
-            matches!(held.hold, Some(Hold::UnknownInstances | Hold::UnknownProvider | Hold::UnknownKind));
         let is_late = target.deposed.is_some()
             || self.planner.base.objects.get(target).is_some_and(|it| it.create_before_destroy);
         let Some(Entry { change, .. }) =
@@ -173,19 +207,13 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                 change.keeps_deposed = true;
                 return false;
             }
-            Action::DeleteThenCreate if is_origin => {
-                let detail = format!(
-                    "{target} must be replaced before {0} can be planned, but the recorded {0} depends on it. Set \
-                     create_before_destroy on {target}, or first destroy {0} with -target.",
-                    held.address
-                );
-                self.planner
-                    .walk
-                    .report(Diagnostic::error("Cannot replace what a deferred object depends on", detail));
+            Action::DeleteThenCreate if held.hold.as_ref().is_some_and(starts_deferral) => {
+                self.refuse(target, &held.address);
                 return true;
             }
             // An update comes after such a delete in any plan.
             _ if held.action == Action::Update && !is_late => return false,
+            Action::DeleteThenCreate => self.postponed.push((target.clone(), held.address.clone())),
             _ => {}
         }
         self.hold(target, Hold::NeededBy(blocker.clone()));
@@ -217,4 +245,8 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             self.open.extend((!is_data(change)).then(|| address.clone()));
         }
     }
+}
+
+fn starts_deferral(hold: &Hold) -> bool {
+    matches!(hold, Hold::UnknownInstances | Hold::UnknownProvider | Hold::UnknownKind)
 }
