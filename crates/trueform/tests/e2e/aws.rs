@@ -63,13 +63,13 @@ fn a_network_is_made_left_alone_by_opentofu_and_destroyed() {
     let (project, search) = (Project::new(NETWORK), Project::new(SEARCH));
     search.run(OpenTofu, "init").exits(0);
     project.trueform("init").exits(0);
-    project.trueform("apply -auto-approve").exits(0).says("5 added, 0 changed, 0 destroyed");
+    project.trueform("apply -auto-approve").exits(0).says("6 added, 0 changed, 0 destroyed");
     assert_eq!(live_networks(&search), "1");
 
     project.trueform("plan -detailed-exitcode").exits(0).says("No changes.");
     project.run(OpenTofu, "plan -detailed-exitcode").exits(0);
 
-    project.trueform("destroy -auto-approve").exits(0).says("5 destroyed");
+    project.trueform("destroy -auto-approve").exits(0).says("6 destroyed");
     assert_eq!(project.recorded(), [""; 0]);
     assert_eq!(live_networks(&search), "0");
 }
