@@ -78,7 +78,7 @@ impl Target {
                 reason: Some(Reason::ReadFailed),
                 ..Problem::error(
                     "The provider's reads disagree",
-                    format!("It reported {id:?} as missing, but a second read found it."),
+                    format!("It reported {id:?} as gone, but a second read found it."),
                 )
             }),
         }

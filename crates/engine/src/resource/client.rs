@@ -142,7 +142,17 @@ impl<'a> Client<'a> {
         let (errors, sensitive) =
             (self.errors(&answer.problems), object.value.marked_paths(Marks::SENSITIVE));
         match answer.value.filter(|left| !left.value.is_null()) {
-            None if errors.is_empty() => Ok(()),
+            // A provider that takes a refusal for "missing" also takes it for "already deleted".
+            None if errors.is_empty() => self.witness(object).await.map_err(|doubt| {
+                let detail = format!(
+                    "{}. Its record is kept. Remove the cause, and apply again.",
+                    doubt.render(&self.address.to_string())
+                );
+                (
+                    Diagnostic::error("The delete could not be confirmed", detail).about(self.address).into(),
+                    None,
+                )
+            }),
             Some(_) if errors.is_empty() => {
                 Err((self.bug("an object after destroying it", &[]).into(), None))
             }

@@ -83,14 +83,16 @@ fn with_the_state_lost_a_named_object_comes_back_only_on_request() {
 }
 
 #[test]
-fn a_release_that_may_not_be_read_is_not_absent() {
+fn a_release_that_may_not_be_read_is_neither_absent_nor_deleted() {
     let namespace = Namespace::new(
         "resource \"helm_release\" \"shop\" {\n name = \"shop\"\n namespace = var.namespace\n chart = \"./chart\"\n}\n",
     );
     let project = &namespace.project;
     project.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     project.init_and_apply(Trueform);
+    project.trueform("plan -destroy -out=saved").exits(0);
     namespace.act_as("limited");
+    project.trueform("apply saved").exits(1).says("The delete could not be confirmed");
     for verb in ["apply", "destroy"] {
         project
             .trueform(&format!("{verb} -auto-approve"))
