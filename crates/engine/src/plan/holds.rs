@@ -28,6 +28,8 @@ struct Holder<'h, 'p, 'w> {
     open: Vec<ObjectAddress>,
     /// Replacements that wait for a later round, each with the object that it is kept for.
     postponed: Vec<(ObjectAddress, ObjectAddress)>,
+    /// Replacements whose old object stays for now, so that what it needs has yet to be protected.
+    staying: Vec<(Change, Blocker)>,
 }
 
 impl Planner<'_, '_> {
@@ -100,6 +102,7 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             deleting_of_type,
             open,
             postponed: Vec::new(),
+            staying: Vec::new(),
         }
     }
 
@@ -162,14 +165,22 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             if let (Some(node), true) = (node, blocker.cause == Cause::Hole) {
                 needed.extend(groups_needed(&address.instance, self.planner.walk.graph.dependencies(node)));
             }
-            for group in needed {
-                let mut spared = self.deleting.remove(&group).unwrap_or_default();
-                spared.retain(|target| !self.protect(target, &change, &blocker));
-                self.deleting.insert(group, spared);
+            self.protect_all(needed, &change, &blocker);
+            while let Some((change, blocker)) = self.staying.pop() {
+                let dependencies = self.planner.recorded_needs(&change.address).unwrap_or_default();
+                self.protect_all(groups_needed(&change.address.instance, &dependencies), &change, &blocker);
             }
         }
         if !self.postponed.is_empty() && self.is_stuck() {
             self.postponed.iter().for_each(|(target, held)| self.refuse(target, held));
+        }
+    }
+
+    fn protect_all(&mut self, needed: Vec<Group>, held: &Change, blocker: &Blocker) {
+        for group in needed {
+            let mut spared = self.deleting.remove(&group).unwrap_or_default();
+            spared.retain(|target| !self.protect(target, held, blocker));
+            self.deleting.insert(group, spared);
         }
     }
 
@@ -204,7 +215,9 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             _ if blocker.cause != Cause::Deferral => {}
             // Holding these replacements would keep the deferral from ever ending.
             Action::CreateThenDelete => {
-                change.keeps_deposed = true;
+                if !std::mem::replace(&mut change.keeps_deposed, true) {
+                    self.staying.push((change.clone(), blocker.clone()));
+                }
                 return false;
             }
             Action::DeleteThenCreate if held.hold.as_ref().is_some_and(starts_deferral) => {
