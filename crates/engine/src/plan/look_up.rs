@@ -1,6 +1,6 @@
 //! Objects that the state does not record: those about to be created, and those whose create was interrupted.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use trueform_address::{InstanceAddress, ObjectAddress};
@@ -99,7 +99,8 @@ impl Planner<'_, '_> {
             .unwrap_or_else(|| Value::null(trueform_value::Type::Dynamic))
     }
 
-    /// What the look-ups that met a recorded object mean, now that its fate is known.
+    /// What the look-ups that met a recorded object mean, now that its fate is known, added to the hints
+    /// so far. `None` if nothing is new.
     pub(super) fn new_hints(&self) -> Option<Hints> {
         let (mut hints, entries) = (Hints::default(), self.entries.borrow());
         for (recorded, declared) in self.collisions.take() {
@@ -111,8 +112,13 @@ impl Planner<'_, '_> {
                 _ => {}
             }
         }
+        let tried: HashSet<_> = self.hints.renames.iter().map(|(_, declared)| declared).collect();
+        hints.renames.retain(|(_, declared)| !tried.contains(declared));
         hints.renames.sort();
-        (!hints.renames.is_empty() || !hints.vacated.is_empty()).then_some(hints)
+        (!hints.renames.is_empty() || !hints.vacated.is_empty()).then(|| Hints {
+            renames: [&self.hints.renames[..], &hints.renames].concat(),
+            vacated: [&self.hints.vacated[..], &hints.vacated].concat(),
+        })
     }
 
     /// Finds out how an interrupted create ended, and records its object if it has one. Returns the hole, if it cannot tell.

@@ -93,7 +93,8 @@ pub(crate) async fn run(
 
 enum Pass {
     Done(Option<Box<Plan>>, Diagnostics),
-    /// A look-up met a recorded object whose fate changes the plan. It happens at most once.
+    /// A look-up met a recorded object whose fate changes the plan. A rename can end a deferral, and
+    /// so bring the next one to light.
     Again(Hints),
 }
 
@@ -126,8 +127,7 @@ async fn pass(
             walk.run(&planner).await;
         }
     }
-    if let Some(learnt) = planner.new_hints().filter(|_| hints.renames.is_empty() && hints.vacated.is_empty())
-    {
+    if let Some(learnt) = planner.new_hints() {
         return Pass::Again(learnt);
     }
     let mut scan = None;
