@@ -6,7 +6,7 @@ use std::rc::Rc;
 use trueform_address::{InstanceAddress, ObjectAddress};
 use trueform_observe::{Reason, Unobserved};
 use trueform_plan::Action;
-use trueform_state::Record;
+use trueform_state::{Intent, Record};
 use trueform_value::Value;
 
 use super::Planner;
@@ -43,7 +43,7 @@ impl Planner<'_, '_> {
             self.observed(client, &seen, Some(id));
             return Ok(seen);
         };
-        let detail = match self.recorded_as(client, id) {
+        let detail = match self.recorded_as(client, id).or_else(|| self.interrupted_as(client, id)) {
             Some(other) => {
                 self.collisions.borrow_mut().push((other.instance.clone(), address.clone()));
                 format!(
@@ -86,6 +86,17 @@ impl Planner<'_, '_> {
             self.walk.bindings.is_same_target(&self.base.objects[*at].provider, client.provider_address)
         };
         named.get(id)?.iter().find(is_here).cloned()
+    }
+
+    /// The other instance whose interrupted create made the object of this name.
+    fn interrupted_as(&self, client: &Client, id: &str) -> Option<ObjectAddress> {
+        let made_it = |(address, intent): &(&InstanceAddress, &Intent)| {
+            intent.lookup_id.as_deref() == Some(id)
+                && **address != client.address.instance
+                && family(&address.resource.type_name) == family(client.type_name())
+                && self.walk.bindings.is_same_target(&intent.provider, client.provider_address)
+        };
+        self.base.extension.interrupted.iter().find(made_it).map(|(address, _)| address.current())
     }
 
     /// A record's attributes without asking its provider, or null.
