@@ -1,0 +1,140 @@
+//! The real engine, over random graphs and edits, against a model cloud that fails, lies and crashes.
+//!
+//! Each seed is one scenario of several runs. `SIMULATION_SEED=17` replays one and prints its trace
+//! (with `--nocapture`), and `SIMULATION_SEED=0..50000` searches a range.
+
+mod audit;
+mod blueprint;
+mod cloud;
+mod dice;
+mod hcl;
+mod machine;
+mod process;
+mod provider;
+mod scenario;
+mod world;
+
+use std::ops::Range;
+
+use world::{Defect, Invariant, Shared, Tally};
+
+const SEEDS: Range<u64> = 0..2000;
+const THREADS: usize = 2;
+
+/// A simulation in which these are rare would pass for the wrong reason.
+const SITUATIONS: &str = "hole, lie, failed read, failed change, failed write, other account, other region, \
+    target swapped after the plan, change made but not answered, create that failed midway, crash in a read, \
+    crash before a change, crash after a change, crash before a journal write, crash after a journal write, \
+    crash before a snapshot, crash after a snapshot, interrupted create with a look-up, \
+    interrupted create without a look-up, accept_absent, import, move, deferral, second round, \
+    change held behind another, delete held for another, replacement that deletes first, \
+    replacement that creates first, conditional replacement, deposed object, read during apply, \
+    drift: deleted, drift: changed, destroy, converged";
+const OFTEN_ENOUGH: usize = 25;
+
+fn play(seed: u64, defect: Option<Defect>) -> Shared {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let play = || runtime.expect("a runtime").block_on(scenario::play(seed, defect));
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(play))
+        .unwrap_or_else(|_| panic!("SIMULATION_SEED={seed} panicked"))
+}
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("SIMULATION_SEED").ok()?;
+    let number = |text: &str| text.parse::<u64>().expect("SIMULATION_SEED is a number or a range");
+    Some(
+        text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(a, b)| number(a)..number(b)),
+    )
+}
+
+struct Failure {
+    summary: String,
+    trace: Vec<String>,
+}
+
+fn search(seeds: impl Iterator<Item = u64>, shows_traces: bool) -> (Tally, Vec<Failure>) {
+    let (mut tally, mut failures) = (Tally::new(), Vec::new());
+    for seed in seeds {
+        let world = play(seed, None);
+        let world = &mut *world.lock();
+        world.tally.iter().for_each(|(situation, count)| *tally.entry(situation).or_default() += count);
+        if let Some((invariant, detail)) = &world.violation {
+            let summary = format!("SIMULATION_SEED={seed} breaks {invariant:?}: {detail:.100}");
+            failures.push(Failure { summary, trace: std::mem::take(&mut world.trace) });
+        } else if shows_traces {
+            println!("{}", world.trace.join("\n"));
+        }
+    }
+    (tally, failures)
+}
+
+#[test]
+fn the_invariants_hold_in_every_scenario() {
+    let seeds = chosen_seeds().unwrap_or(SEEDS);
+    let (mut tally, mut failures) = (Tally::new(), Vec::new());
+    std::thread::scope(|scope| {
+        let share = |first| seeds.clone().skip(first).step_by(THREADS);
+        let is_replay = seeds.end - seeds.start == 1;
+        let threads = (0..THREADS).map(share).map(|seeds| scope.spawn(move || search(seeds, is_replay)));
+        for thread in Vec::from_iter(threads) {
+            let (counts, failed) = thread.join().expect("no scenario panics");
+            counts.into_iter().for_each(|(situation, count)| *tally.entry(situation).or_default() += count);
+            failures.extend(failed);
+        }
+    });
+    failures.sort_by_key(|failure| failure.trace.len());
+    if let Some(shortest) = failures.first() {
+        let summaries = Vec::from_iter(failures.iter().map(|failure| &*failure.summary));
+        panic!(
+            "{}\n\nThat is the trace of the first of:\n{}",
+            shortest.trace.join("\n"),
+            summaries.join("\n")
+        );
+    }
+    println!("{tally:?}");
+    for situation in SITUATIONS.split(", ").filter(|_| seeds == SEEDS) {
+        let count = tally.get(situation).copied().unwrap_or_default();
+        assert!(count >= OFTEN_ENOUGH, "{situation:?} occurred only {count} times");
+    }
+}
+
+#[test]
+fn a_seed_replays_the_same_events() {
+    // The engine makes up the keys of deposed objects.
+    let events = |seed| {
+        let trace = std::mem::take(&mut play(seed, None).lock().trace);
+        Vec::from_iter(trace.into_iter().filter(|line| !line.contains("deposed")))
+    };
+    (0..10).for_each(|seed| assert_eq!(events(seed), events(seed), "seed {seed}"));
+}
+
+fn assert_caught(defect: Defect, invariant: Invariant) {
+    let breaks =
+        |seed: &u64| play(*seed, Some(defect)).lock().violation.take().is_some_and(|it| it.0 == invariant);
+    assert!((0..300).any(|seed| breaks(&seed)), "{defect:?} never broke {invariant:?}");
+}
+
+#[test]
+fn it_catches_a_journal_that_loses_intents() {
+    assert_caught(Defect::JournalLosesIntents, Invariant::NothingIsForgotten);
+}
+
+#[test]
+fn it_catches_a_journal_that_loses_results() {
+    assert_caught(Defect::JournalLosesResults, Invariant::NothingIsForgotten);
+}
+
+#[test]
+fn it_catches_a_state_that_loses_dependencies() {
+    assert_caught(Defect::StateLosesDependencies, Invariant::OrderHolds);
+}
+
+#[test]
+fn it_catches_a_witness_that_always_agrees() {
+    assert_caught(Defect::WitnessAlwaysAgrees, Invariant::NothingIsDuplicated);
+}
+
+#[test]
+fn it_catches_a_provider_without_a_binding() {
+    assert_caught(Defect::NoBinding, Invariant::NothingIsDuplicated);
+}

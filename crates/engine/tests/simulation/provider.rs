@@ -1,0 +1,287 @@
+//! The cloud behind the `Provider` trait, with the delays, failures, lies and crashes of its calls.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use trueform_provider::{
+    Answer, ApplyRequest, Binding, Catalog, Factory, Nature, Object, PlanRequest, Planned, Problem, Provider,
+    ReadRequest, StoredObject, TypeKind,
+};
+use trueform_schema::{Attribute, Block, Schema};
+use trueform_value::{Path, Type, Value, json};
+
+use crate::cloud::{ANONYMOUS, NAMED, Place, SHY, Settings};
+use crate::world::{Defect, Shared, World};
+
+/// A data source that answers with the ids that it was given.
+pub const ECHO: &str = "sim_echo";
+pub const NAME_TAKEN: &str = "Name taken";
+const FORCING: [&str; 3] = ["name", "revision", "parents"];
+
+static RESOURCE: LazyLock<Arc<Schema>> = LazyLock::new(|| {
+    let texts = ["purpose", "name", "size", "revision"].map(|name| (name, Type::String));
+    let lists = ["parents", "peers"].map(|name| (name, Type::list(Type::String)));
+    schema(&[&texts[..], &lists].concat(), &[("id", Type::String), ("width", Type::Number)])
+});
+static DATA: LazyLock<Arc<Schema>> =
+    LazyLock::new(|| schema(&[("of", Type::list(Type::String))], &[("ids", Type::list(Type::String))]));
+
+fn schema(arguments: &[(&str, Type)], results: &[(&str, Type)]) -> Arc<Schema> {
+    let attribute = |(name, ty): &(&str, Type), computed: bool| {
+        ((*name).into(), Attribute { optional: !computed, computed, ..Attribute::new(ty.clone()) })
+    };
+    let arguments = arguments.iter().map(|it| attribute(it, false));
+    let attributes = arguments.chain(results.iter().map(|it| attribute(it, true))).collect();
+    Arc::new(Schema { version: 0, block: Block::new(attributes, Default::default()) })
+}
+
+/// A number that only the server knows, for others to take as their `count`.
+pub fn width(revision: &str) -> usize {
+    1 + revision.bytes().last().map_or(0, usize::from) % 2
+}
+
+pub fn text(object: &Value, name: &str) -> Option<String> {
+    object.get(name)?.as_str().map(str::to_owned)
+}
+
+fn settings_of(object: &Value) -> Settings {
+    let ids = |name| {
+        let items = object.get(name).and_then(Value::items).unwrap_or_default();
+        items.iter().map(|id| id.as_str().expect("a known id").to_owned()).collect()
+    };
+    let known = |name| text(object, name).expect("a known argument");
+    Settings {
+        purpose: known("purpose"),
+        name: text(object, "name"),
+        size: known("size"),
+        revision: known("revision"),
+        parents: ids("parents"),
+        peers: ids("peers"),
+    }
+}
+
+fn object_of(id: &str, settings: &Settings) -> Object {
+    let ids = |ids: &[String]| Value::list(Type::String, ids.iter().map(|id| Value::string(&**id)).collect());
+    Object::new(Value::object([
+        ("id", Value::string(id)),
+        ("width", Value::number(width(&settings.revision))),
+        ("purpose", Value::string(&*settings.purpose)),
+        ("name", settings.name.as_deref().map_or(Value::null(Type::String), Value::string)),
+        ("size", Value::string(&*settings.size)),
+        ("revision", Value::string(&*settings.revision)),
+        ("parents", ids(&settings.parents)),
+        ("peers", ids(&settings.peers)),
+    ]))
+}
+
+fn nothing() -> Object {
+    Object::new(Value::null(RESOURCE.block.ty.clone()))
+}
+
+fn refusal() -> Problem {
+    Problem::error("Access denied", "")
+}
+
+fn may_read(world: &mut World) -> Result<(), Problem> {
+    if world.strikes(|it| it.failed_reads, "failed read") { Err(refusal()) } else { Ok(()) }
+}
+
+fn change(world: &mut World, request: ApplyRequest) -> Object {
+    world.check_not_planning("a change");
+    let Some(settings) = (!request.planned.is_null()).then(|| settings_of(request.planned)) else {
+        world.delete(&text(request.prior, "id").expect("an id"));
+        return nothing();
+    };
+    let id = match text(request.prior, "id") {
+        Some(id) => {
+            world.update(&id, settings.clone());
+            id
+        }
+        None => world.create(request.type_name, &request.stamp.expect("a stamp").id, settings.clone()),
+    };
+    object_of(&id, &settings)
+}
+
+fn fail_change(world: &mut World, request: ApplyRequest) -> Answer<Object> {
+    let failure = Problem::error("Injected failure", "");
+    let silence = Problem { nature: Nature::Unanswered, ..failure.clone() };
+    match world.dice.below(4) {
+        0 => silence.into(),
+        1 => {
+            change(world, request);
+            world.count("change made but not answered");
+            silence.into()
+        }
+        // A name would collide with itself when the tainted object is replaced, as it does in the peers.
+        2 if request.prior.is_null() && request.type_name == ANONYMOUS => {
+            world.count("create that failed midway");
+            Answer { value: Some(change(world, request)), problems: vec![failure] }
+        }
+        _ => failure.into(),
+    }
+}
+
+#[derive(Clone)]
+pub struct Simulated(pub Shared);
+
+impl Simulated {
+    async fn call<T>(&self, crashes: [&'static str; 2], effect: impl FnOnce(&mut World) -> T) -> T {
+        self.travel(crashes[0]).await;
+        let answer = effect(&mut self.0.lock());
+        self.travel(crashes[1]).await;
+        answer
+    }
+
+    async fn look<T>(&self, effect: impl FnOnce(&mut World) -> T) -> T {
+        self.call(["crash in a read"; 2], effect).await
+    }
+
+    /// One way between process and cloud. The clock is paused, so a delay only reorders calls.
+    async fn travel(&self, crash: &'static str) {
+        let delay = self.0.lock().dice.below(200).saturating_sub(120);
+        if delay > 0 {
+            tokio::time::sleep(Duration::from_millis(delay as u64)).await;
+        }
+        if !self.0.lock().survives(crash) {
+            std::future::pending().await
+        }
+    }
+}
+
+#[async_trait]
+impl Factory for Simulated {
+    async fn catalog(&self) -> Result<Arc<dyn Catalog>, Problem> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    async fn start(&self) -> Result<Arc<dyn Provider>, Problem> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+impl Catalog for Simulated {
+    fn config(&self) -> Arc<Schema> {
+        schema(&[], &[])
+    }
+
+    fn schema(&self, kind: TypeKind, _: &str) -> Option<Arc<Schema>> {
+        Some(if kind == TypeKind::Data { DATA.clone() } else { RESOURCE.clone() })
+    }
+
+    fn names(&self, kind: TypeKind) -> Vec<String> {
+        let names = if kind == TypeKind::Data { &[ECHO][..] } else { &[NAMED, ANONYMOUS, SHY] };
+        names.iter().map(ToString::to_string).collect()
+    }
+}
+
+#[async_trait]
+impl Provider for Simulated {
+    async fn validate_config(&self, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn configure(&self, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn validate(&self, _: TypeKind, _: &str, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn upgrade(&self, _: &str, stored: StoredObject<'_>) -> Answer<Value> {
+        Answer::ok(json::decode(stored.json, &RESOURCE.block.ty).expect("a record that fits the schema"))
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
+        let id = text(request.current, "id").expect("an id");
+        let read = |world: &mut World| {
+            world.cloud.unseen.insert(id.clone());
+            may_read(world)?;
+            if request.type_name == SHY && world.strikes(|it| it.lies, "lie") {
+                return Ok(nothing());
+            }
+            world.cloud.unseen.remove(&id);
+            Ok(world.find(&id).map_or_else(nothing, |thing| object_of(&id, &thing.settings)))
+        };
+        let answer: Result<Object, Problem> = self.look(read).await;
+        answer.into()
+    }
+
+    async fn read_data(&self, _: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {
+        let ids = config.get("of").expect("an argument");
+        let answer = Value::object([("of", ids.clone()), ("ids", ids.clone())]);
+        self.look(may_read).await.map(|()| answer).into()
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned> {
+        let mut value = request.proposed.clone();
+        if let (true, Some(entries)) = (request.prior.is_null(), request.proposed.entries()) {
+            value = Value::object(entries.iter().map(|(name, it)| {
+                let is_computed = RESOURCE.block.attributes[name].computed;
+                (name.clone(), if is_computed { Value::unknown(it.ty()) } else { it.clone() })
+            }));
+        }
+        Answer::ok(Planned {
+            object: Object::new(value),
+            requires_replace: FORCING.map(Path::attr).into(),
+            update_reason: None,
+        })
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object> {
+        self.call(["crash before a change", "crash after a change"], |world| {
+            // Forced by a value that proved unchanged, a replacement that creates first meets its own name.
+            let name = text(request.planned, "name").filter(|_| request.prior.is_null());
+            let namesake = name.and_then(|name| world.find_named(request.type_name, &name));
+            if namesake.is_some_and(|(id, _)| world.cloud.outgoing.contains(id)) {
+                return Problem::error(NAME_TAKEN, "").into();
+            }
+            match world.strikes(|it| it.failed_changes, "failed change") {
+                true => fail_change(world, request),
+                false => Answer::ok(change(world, request)),
+            }
+        })
+        .await
+    }
+
+    async fn import(&self, _: &str, id: &str) -> Answer<Vec<Object>> {
+        let found = self.look(|world| world.find(id).map(|thing| object_of(id, &thing.settings))).await;
+        Answer::ok(Vec::from_iter(found))
+    }
+
+    async fn binding(&self) -> Result<Option<Binding>, Problem> {
+        self.look(|world| {
+            let (identity, address) = match world.faults.place {
+                Place::Home => ("account 1", "region north"),
+                Place::OtherAccount => ("account 2", "region north"),
+                Place::OtherRegion => ("account 1", "region south"),
+            };
+            may_read(world)?;
+            let binding = Binding { identity: Some(identity.to_owned()), address: address.to_owned() };
+            Ok(Some(binding).filter(|_| world.defect != Some(Defect::NoBinding)))
+        })
+        .await
+    }
+
+    async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {
+        let id = text(last_known, "id").expect("an id");
+        self.look(|world| {
+            let is_asked = type_name == SHY && world.defect != Some(Defect::WitnessAlwaysAgrees);
+            if is_asked && world.cloud.unseen.contains(&id) { Err(refusal()) } else { Ok(()) }
+        })
+        .await
+    }
+
+    fn lookup_id(&self, _: &str, object: &Value) -> Option<String> {
+        text(object, "name")
+    }
+
+    async fn look_up(&self, type_name: &str, name: &str) -> Result<Option<Object>, Problem> {
+        self.look(|world| {
+            may_read(world)?;
+            Ok(world.find_named(type_name, name).map(|(id, thing)| object_of(id, &thing.settings)))
+        })
+        .await
+    }
+}
