@@ -2,11 +2,36 @@
 
 use std::ffi::OsString;
 
+use clap::error::ContextKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use trueform_project::Assignment;
 
 use crate::Status;
 use crate::flags::Flags;
+
+/// Commands and `state` verbs that are no typing mistake.
+const PEERS_ONLY: [&str; 20] = [
+    "console",
+    "fmt",
+    "force-unlock",
+    "get",
+    "graph",
+    "import",
+    "login",
+    "logout",
+    "metadata",
+    "mv",
+    "providers",
+    "pull",
+    "push",
+    "refresh",
+    "replace-provider",
+    "show",
+    "taint",
+    "test",
+    "untaint",
+    "workspace",
+];
 
 pub(crate) struct Invocation {
     pub flags: Flags,
@@ -21,7 +46,14 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, Status> {
         Status::Error
     })?;
     let explain = |error: clap::Error| {
-        let _ = error.print();
+        match error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
+            Some(verb) if PEERS_ONLY.contains(&&*verb) => {
+                eprintln!(
+                    "Error: trueform does not support {verb:?} here yet. OpenTofu's works on the same directory."
+                );
+            }
+            _ => _ = error.print(),
+        }
         // The usual status for a usage error, 2, means "changes" here.
         if error.use_stderr() { Status::Error } else { Status::Done }
     };

@@ -50,7 +50,7 @@ pub(crate) enum Command {
     Show(Show),
     /// Show the root module's outputs
     Output(Output),
-    /// Look at the state
+    /// List or forget records
     #[command(subcommand)]
     State(State),
     /// Show the version
@@ -268,6 +268,17 @@ pub(crate) enum State {
     List {
         /// Only those that these contain
         addresses: Vec<Target>,
+    },
+    /// Forget instances, and leave their objects as they are
+    Rm {
+        #[arg(required = true)]
+        addresses: Vec<Target>,
+        /// Only list what would be forgotten
+        #[arg(long)]
+        dry_run: bool,
+        /// How long to wait for the lock, such as 30s
+        #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
+        lock_timeout: Duration,
     },
 }
 

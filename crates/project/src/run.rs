@@ -198,6 +198,22 @@ impl Drop for Run<'_> {
     }
 }
 
+impl Project {
+    /// Changes the state under its lock, without any provider.
+    pub fn edit_state<T>(
+        &self,
+        patience: Duration,
+        edit: impl FnOnce(&mut State) -> Result<T, Diagnostic>,
+    ) -> Result<T, Diagnostic> {
+        let mut store =
+            open_state(self, Locking::Locked("OperationTypeState", patience), &Interrupts::default())?;
+        let mut state = store.as_ref().map(LocalState::state).cloned().unwrap_or_default();
+        let result = edit(&mut state)?;
+        let saved = store.iter_mut().try_for_each(|store| store.save(&state));
+        saved.map(|()| result).map_err(|error| Diagnostic::error("Failed to save state", error.to_string()))
+    }
+}
+
 fn open_state(
     project: &Project,
     locking: Locking,

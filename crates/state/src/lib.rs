@@ -2,6 +2,7 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod edit;
 mod entry;
 mod entry_format;
 mod extension;

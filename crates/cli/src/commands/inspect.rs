@@ -1,8 +1,7 @@
-//! `show`, `output` and `state list`: the commands that read only files.
+//! `show` and `output`: the commands that read only files.
 
 use std::path::Path;
 
-use trueform_address::Target;
 use trueform_plan::{FileError, SavedPlan, Secrets};
 use trueform_project::{Interrupts, Locking, Run};
 use trueform_render::json;
@@ -95,32 +94,5 @@ pub(super) fn output(context: &Context, flags: &flags::Output) -> Outcome {
         }
         _ => trueform_render::value(value) + "\n",
     });
-    Ok(Status::Done)
-}
-
-pub(super) fn list(context: &Context, addresses: &[Target]) -> Outcome {
-    let project = context.project()?;
-    let state = project.read_state()?;
-    if state.lineage.is_empty() && state.objects.is_empty() {
-        let detail = format!(
-            "There is nothing at {}. Apply first, or change directory.",
-            project.state_path().display()
-        );
-        return Err(Diagnostic::error("No state file was found", detail).into());
-    }
-    let mut instances: Vec<_> = state.objects.keys().map(|address| &address.instance).collect();
-    instances.dedup();
-    if let Some(unknown) =
-        addresses.iter().find(|target| !instances.iter().any(|instance| target.contains(instance)))
-    {
-        return Err(Diagnostic::error(
-            "Unknown resource",
-            format!("The state has nothing at {unknown}. List it all to see what it has."),
-        )
-        .into());
-    }
-    instances
-        .retain(|instance| addresses.is_empty() || addresses.iter().any(|target| target.contains(instance)));
-    context.console.data(&instances.iter().map(|instance| format!("{instance}\n")).collect::<String>());
     Ok(Status::Done)
 }

@@ -5,6 +5,7 @@ mod inspect;
 mod plan;
 mod reconcile;
 mod setup;
+mod state;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -46,7 +47,7 @@ pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
         Command::Prune(flags) => reconcile::prune(&context, &flags),
         Command::Show(flags) => inspect::show(&context, &flags),
         Command::Output(flags) => inspect::output(&context, &flags),
-        Command::State(flags::State::List { addresses }) => inspect::list(&context, &addresses),
+        Command::State(command) => state::state(&context, &command),
     });
     match outcome.and_then(|status| console.failure().map_or(Ok(status), |error| Err(error.into()))) {
         Ok(status) => status,

@@ -181,7 +181,7 @@ impl Planner<'_, '_> {
 
     fn is_stray(&self, found: &Listed, tags: &Tags, taken: &HashSet<String>) -> bool {
         let is_ours = match &found.object.stamp {
-            Some(stamp) => self.walk.is_ours(stamp),
+            Some(stamp) => self.walk.is_ours(stamp) && !taken.contains(&stamp.id),
             None => !tags.is_empty() && tags.iter().all(|(key, value)| found.tags.get(key) == Some(value)),
         };
         let id = found.object.value.get("id").and_then(Value::as_str);

@@ -248,3 +248,33 @@ fn reconcile_every_repairs_drift_until_it_is_stopped() {
     assert!(running.finish().status.code().is_some());
     assert_eq!(project.read("f"), "right");
 }
+
+#[test]
+fn only_a_stamped_file_that_nobody_released_is_an_orphan() {
+    let file = |name: &str| {
+        format!("resource \"trueform_file\" \"{name}\" {{\n path = \"./{name}\"\n content = \"x\"\n}}\n")
+    };
+    let project = Project::new(&[file("kept"), file("released")].concat());
+    project.trueform("apply -auto-approve").exits(0);
+    let earlier = project.read("terraform.tfstate");
+    project.write("lost.tf", &file("lost"));
+    project.trueform("apply -auto-approve").exits(0);
+    project.write("terraform.tfstate", &earlier);
+    project.trueform("state rm trueform_file.released").exits(0);
+    project.write("main.tf", &file("kept"));
+    project.write("lost.tf", "");
+    project.write("foreign", "x");
+
+    let found = project.trueform("orphans -json").exits(0).json();
+    assert_eq!(
+        found["orphans"],
+        serde_json::json!([{ "id": "trueform_file.lost", "type": "trueform_file" }])
+    );
+    project.trueform("prune").exits(1).says("Prune cancelled");
+    assert!(project.has("lost"));
+    project.trueform("reconcile -auto-approve").exits(0).says("1 destroyed");
+    assert_eq!(
+        ["kept", "released", "lost", "foreign"].map(|name| project.has(name)),
+        [true, true, false, true]
+    );
+}
