@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use trueform_address::{InstanceAddress, ModuleAddress, ObjectAddress};
 use trueform_observe::Unobserved;
 use trueform_plan::{Action, Cause, Change, Deferral, Goal, Hold, OutputChange, Plan, Why};
-use trueform_state::TERRAFORM_VERSION;
+use trueform_state::{State, TERRAFORM_VERSION};
 use trueform_value::{Marks, Path, Step, Value};
 
 use super::state::{self, Name, Output, Resource, Values};
@@ -17,6 +17,7 @@ use super::values::{Flags, Known, sensitive, unknown};
 struct Document<'a> {
     format_version: &'static str,
     terraform_version: &'static str,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     variables: BTreeMap<&'a str, BTreeMap<&'static str, Known<'a>>>,
     planned_values: Values<'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -25,6 +26,7 @@ struct Document<'a> {
     resource_changes: Vec<ResourceChange<'a>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     output_changes: BTreeMap<&'a str, Sides<'a>>,
+    #[serde(skip_serializing_if = "state::Document::is_empty")]
     prior_state: state::Document<'a>,
     timestamp: String,
     applyable: bool,
@@ -94,10 +96,8 @@ pub fn plan(plan: &Plan) -> String {
     };
     let ready = || changes.iter().copied().filter(|change| change.hold.is_none() && is_listed(change));
     let remaining = ready().filter(|change| !change.after.is_null() && change.address.deposed.is_none());
-    // The peers flag both sides of an output if either is sensitive.
-    let outputs: Vec<OutputChange> =
-        plan.outputs.iter().filter(|output| output.hold.is_none()).map(equally_marked).collect();
-    let kept = outputs.iter().filter(|output| output.action != Action::Delete);
+    let outputs = || plan.outputs.iter().filter(|output| output.hold.is_none());
+    let kept = outputs().filter(|output| output.action != Action::Delete);
     let prior = prior_values(plan);
     let held = changes.iter().filter_map(|change| {
         deferred(change.hold.as_ref()?, Subject::Instance(Box::new(resource_change(change))))
@@ -111,20 +111,20 @@ pub fn plan(plan: &Plan) -> String {
             .map(|(name, value)| (&**name, [("value", Known(value))].into()))
             .collect(),
         planned_values: Values {
-            outputs: kept
-                .map(|it| (&*it.name, Output::new(&it.after, it.after.marks().is_sensitive())))
-                .collect(),
+            outputs: kept.map(|it| (&*it.name, planned_output(it))).collect(),
             root_module: remaining
                 .map(|it| Resource::new(&it.address, &it.provider.source, &it.after, &plan.schemas))
                 .collect(),
         },
         resource_drift: plan.drift.iter().map(resource_change).collect(),
         resource_changes: ready().map(resource_change).collect(),
-        output_changes: outputs
-            .iter()
-            .map(|it| (&*it.name, sides(it.action, &it.before, &it.after)))
-            .collect(),
-        prior_state: state::document(&plan.prior, &prior, &plan.schemas),
+        output_changes: outputs().map(|it| (&*it.name, output_sides(it))).collect(),
+        prior_state: state::document(
+            &plan.prior,
+            refreshed_outputs(&plan.prior, outputs()),
+            &prior,
+            &plan.schemas,
+        ),
         timestamp: jiff::Timestamp::try_from(plan.time).map(|time| format!("{time:.0}")).unwrap_or_default(),
         applyable: plan.has_changes(),
         complete: plan.is_complete() && plan.selection.is_everything(),
@@ -137,13 +137,42 @@ pub fn plan(plan: &Plan) -> String {
     })
 }
 
-fn equally_marked(output: &OutputChange) -> OutputChange {
-    let marks: Marks = output.before.marks() | output.after.marks();
-    OutputChange {
-        before: output.before.clone().marked(marks),
-        after: output.after.clone().marked(marks),
-        ..output.clone()
+/// The peers flag both sides of an output if either is sensitive.
+fn is_sensitive(output: &OutputChange) -> bool {
+    (output.before.marks() | output.after.marks()).is_sensitive()
+}
+
+/// A null that stays null is never recorded, and so has no type.
+fn planned_output(output: &OutputChange) -> Output<'_> {
+    let is_unrecorded = output.action == Action::Noop && output.after.is_null();
+    Output::new(if is_unrecorded { &output.before } else { &output.after }, is_sensitive(output))
+}
+
+fn output_sides(output: &OutputChange) -> Sides<'_> {
+    let flag = Flags::Whole(is_sensitive(output));
+    Sides {
+        after_unknown: unknown(&output.after, Flags::Whole(false)),
+        before_sensitive: flag,
+        after_sensitive: flag,
+        ..sides(output.action, &output.before, &output.after)
     }
+}
+
+/// In the peers' prior state, an output already has its new value if all of that is known.
+fn refreshed_outputs<'a>(
+    prior: &'a State,
+    changes: impl Iterator<Item = &'a OutputChange>,
+) -> BTreeMap<&'a str, Output<'a>> {
+    let mut outputs = state::recorded_outputs(&prior.outputs);
+    for change in changes.filter(|it| it.action != Action::Delete && it.after.is_wholly_known()) {
+        match change.after.is_null() {
+            true => outputs.remove(&*change.name),
+            false => {
+                outputs.insert(&change.name, Output::new(&change.after, change.after.marks().is_sensitive()))
+            }
+        };
+    }
+    outputs
 }
 
 fn prior_values(plan: &Plan) -> BTreeMap<ObjectAddress, Value> {
@@ -169,7 +198,7 @@ fn sides<'a>(action: Action, before: &'a Value, after: &'a Value) -> Sides<'a> {
         },
         before: Known(before),
         after: after.is_known().then_some(Known(after)),
-        after_unknown: unknown(after),
+        after_unknown: unknown(after, Flags::Empty),
         before_sensitive: sensitive(before),
         after_sensitive: sensitive(after),
         replace_paths: Vec::new(),
@@ -226,4 +255,57 @@ fn open_block(deferral: &Deferral) -> Subject<'_> {
         block["provider_name"] = json!(provider.source);
     }
     Subject::Block(block)
+}
+
+#[cfg(test)]
+mod tests {
+    use trueform_value::Type;
+
+    use super::*;
+
+    fn list(item: Value) -> Value {
+        Value::tuple(vec![item])
+    }
+
+    fn update(name: &str, after: Value) -> OutputChange {
+        let before = list(Value::string("old"));
+        OutputChange { name: name.into(), action: Action::Update, hold: None, before, after }
+    }
+
+    fn flags(sides: Sides) -> Json {
+        json!([sides.after_unknown, sides.before_sensitive, sides.after_sensitive])
+    }
+
+    #[test]
+    fn an_output_is_flagged_as_a_whole_unless_a_part_is_unknown() {
+        let flags_of = |after| flags(output_sides(&update("a", after)));
+        assert_eq!(flags_of(list(Value::string("new"))), json!([false, false, false]));
+        assert_eq!(flags_of(list(Value::string("new")).marked(Marks::SENSITIVE)), json!([false, true, true]));
+        assert_eq!(flags_of(list(Value::unknown(Type::String))), json!([[true], false, false]));
+    }
+
+    #[test]
+    fn a_resource_without_unknowns_has_an_empty_object_for_them() {
+        let object = Value::object([("a", list(Value::string("b")))]);
+        for (action, after) in [(Action::Noop, &object), (Action::Delete, &Value::null(object.ty()))] {
+            assert_eq!(json!(sides(action, &object, after).after_unknown), json!({}));
+        }
+    }
+
+    #[test]
+    fn the_prior_state_has_the_outputs_that_are_known_already() {
+        let changes = [
+            update("known", Value::string("new")),
+            update("null", Value::null(Type::String)),
+            update("unknown", list(Value::unknown(Type::String))),
+        ];
+        let recorded = |it: &OutputChange| {
+            (it.name.clone(), trueform_state::Output { value: it.before.clone(), sensitive: false })
+        };
+        let prior = State { outputs: changes.iter().map(recorded).collect(), ..State::default() };
+        let outputs = json!(refreshed_outputs(&prior, changes.iter()));
+        assert_eq!(outputs["known"]["value"], "new");
+        assert_eq!(outputs["unknown"]["value"], json!(["old"]));
+        assert_eq!(outputs.get("null"), None);
+    }
 }

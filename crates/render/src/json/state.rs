@@ -152,8 +152,15 @@ pub(super) fn recorded_outputs(
     outputs.iter().map(|(name, output)| (&**name, Output::new(&output.value, output.sensitive))).collect()
 }
 
+impl Document<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.values.is_none()
+    }
+}
+
 pub(super) fn document<'a>(
     state: &'a State,
+    outputs: BTreeMap<&'a str, Output<'a>>,
     values: &'a BTreeMap<ObjectAddress, Value>,
     schemas: &Schemas,
 ) -> Document<'a> {
@@ -161,13 +168,12 @@ pub(super) fn document<'a>(
         let resource = Resource::new(address, &record.provider.source, values.get(address)?, schemas);
         Some(Resource { depends_on: &record.dependencies, tainted: record.tainted, ..resource })
     });
-    let is_empty = state.objects.is_empty() && state.outputs.is_empty();
-    let values = (!is_empty)
-        .then(|| Values { outputs: recorded_outputs(&state.outputs), root_module: resources.collect() });
+    let is_empty = state.objects.is_empty() && outputs.is_empty();
+    let values = (!is_empty).then(|| Values { outputs, root_module: resources.collect() });
     Document { format_version: "1.0", terraform_version: (!is_empty).then_some(TERRAFORM_VERSION), values }
 }
 
 /// As `show -json` prints a state. `values` has the attributes of its objects.
 pub fn state(state: &State, values: &BTreeMap<ObjectAddress, Value>, schemas: &Schemas) -> String {
-    super::text(&document(state, values, schemas))
+    super::text(&document(state, recorded_outputs(&state.outputs), values, schemas))
 }
