@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use trueform_address::{InstanceAddress, ModuleAddress, ObjectAddress};
 use trueform_observe::Unobserved;
 use trueform_plan::{Action, Cause, Change, Deferral, Goal, Hold, OutputChange, Plan, Why};
+use trueform_schema::Block;
 use trueform_state::{State, TERRAFORM_VERSION};
 use trueform_value::{Marks, Path, Step, Value};
 
@@ -178,10 +179,15 @@ fn refreshed_outputs<'a>(
 fn prior_values(plan: &Plan) -> BTreeMap<ObjectAddress, Value> {
     let values = plan.prior.objects.iter().filter_map(|(address, record)| {
         let schema = plan.schemas.get(&record.provider.source, &address.instance.resource)?;
-        let value = trueform_value::json::decode(&record.attributes, &schema.block.ty).ok()?;
-        Some((address.clone(), value.marked_at(&record.sensitive_paths, Marks::SENSITIVE)))
+        Some((address.clone(), recorded_value(&record.attributes, &record.sensitive_paths, &schema.block)?))
     });
     values.collect()
+}
+
+/// A data source's record does not list the paths that its schema calls sensitive.
+fn recorded_value(attributes: &str, listed: &[Path], block: &Block) -> Option<Value> {
+    let value = trueform_value::json::decode(attributes, &block.ty).ok()?;
+    Some(value.marked_at(&[&block.sensitive_paths(&value), listed].concat(), Marks::SENSITIVE))
 }
 
 fn sides<'a>(action: Action, before: &'a Value, after: &'a Value) -> Sides<'a> {
@@ -259,6 +265,7 @@ fn open_block(deferral: &Deferral) -> Subject<'_> {
 
 #[cfg(test)]
 mod tests {
+    use trueform_schema::Attribute;
     use trueform_value::Type;
 
     use super::*;
@@ -307,5 +314,16 @@ mod tests {
         assert_eq!(outputs["known"]["value"], "new");
         assert_eq!(outputs["unknown"]["value"], json!(["old"]));
         assert_eq!(outputs.get("null"), None);
+    }
+
+    #[test]
+    fn the_prior_state_flags_what_only_the_schema_calls_sensitive() {
+        let attribute = |name: &str| {
+            (name.into(), Attribute { sensitive: name == "token", ..Attribute::new(Type::String) })
+        };
+        let block = Block::new(["listed", "open", "token"].map(attribute).into(), BTreeMap::new());
+        let listed = [Path(vec![Step::Attr("listed".into())])];
+        let value = recorded_value(r#"{"listed":"a","open":"b","token":"c"}"#, &listed, &block);
+        assert_eq!(json!(value.as_ref().map(sensitive)), json!({ "listed": true, "token": true }));
     }
 }
