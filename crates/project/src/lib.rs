@@ -24,4 +24,4 @@ pub use settings::{Probe, Settings};
 pub use variables::Assignment;
 
 /// The version of the language and of the peers' formats that trueform implements.
-pub const LANGUAGE_VERSION: (u64, u64, u64) = (1, 11, 0);
+pub const LANGUAGE_VERSION: (u64, u64, u64) = (1, 11, 5);
