@@ -115,7 +115,9 @@ impl Planner<'_, '_> {
         let changes =
             entries.values().map(|entry| &entry.change).filter(|change| change.address.instance.is_managed());
         let unread = |change: &&Change| {
-            matches!(change.hold, Some(Hold::Hole | Hold::UnknownInstances)) && !change.before.is_null()
+            let may_exist = !change.before.is_null()
+                || self.base.extension.interrupted.contains_key(&change.address.instance);
+            matches!(change.hold, Some(Hold::Hole | Hold::UnknownInstances)) && may_exist
         };
         let with_holes: HashSet<_> = changes.filter(unread).map(|change| &*change.provider).collect();
         let has_read_all = self.options.refresh && self.options.selection.is_everything();

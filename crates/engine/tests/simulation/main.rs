@@ -19,6 +19,8 @@ use std::ops::Range;
 use world::{Defect, Invariant, Shared, Tally};
 
 const SEEDS: Range<u64> = 0..2000;
+/// Later seeds that have found a bug which those miss.
+const RARE_SEEDS: [u64; 6] = [2541, 2697, 2828, 3393, 4452, 5903];
 const THREADS: usize = 2;
 
 /// A simulation in which these are rare would pass for the wrong reason.
@@ -95,6 +97,14 @@ fn the_invariants_hold_in_every_scenario() {
     for situation in SITUATIONS.split(", ").filter(|_| seeds == SEEDS) {
         let count = tally.get(situation).copied().unwrap_or_default();
         assert!(count >= OFTEN_ENOUGH, "{situation:?} occurred only {count} times");
+    }
+}
+
+#[test]
+fn the_invariants_hold_in_the_rare_scenarios() {
+    let (_, failures) = search(RARE_SEEDS.into_iter(), false);
+    if let Some(Failure { trace, summary }) = failures.first() {
+        panic!("{}\n{summary}", trace.join("\n"));
     }
 }
 
