@@ -217,7 +217,7 @@ mod tests {
 
     fn tasks(names: &str, edges: &[(TaskId, TaskId, Edge)]) -> Tasks<char> {
         let mut tasks = Tasks::new();
-        names.chars().for_each(|name| drop(tasks.add(name)));
+        names.chars().for_each(|name| _ = tasks.add(name));
         edges.iter().for_each(|(first, then, edge)| tasks.link(*first, *then, *edge));
         tasks
     }
