@@ -65,6 +65,7 @@ pub(super) struct Resource<'a> {
     #[serde(flatten)]
     name: Name<'a>,
     schema_version: u64,
+    #[serde(skip_serializing_if = "Known::is_empty")]
     values: Known<'a>,
     sensitive_values: Flags<'a>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]

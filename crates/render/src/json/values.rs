@@ -8,6 +8,13 @@ use trueform_value::{Data, Str, Type, Value};
 /// An unknown is left out of an object, and is null anywhere else.
 pub(super) struct Known<'v>(pub &'v Value);
 
+impl Known<'_> {
+    /// Whether it is an object of which no attribute is known.
+    pub fn is_empty(&self) -> bool {
+        self.0.entries().is_some_and(|entries| entries.iter().all(|(_, item)| !item.is_known()))
+    }
+}
+
 /// Which parts of a value have some property.
 #[derive(Clone, Copy)]
 pub(super) enum Flags<'v> {
@@ -112,5 +119,11 @@ mod tests {
             json!(unknown(&value, Flags::Empty)),
             json!({ "list": true, "nested": [true], "object": true, "secret": true, "text": true })
         );
+    }
+
+    #[test]
+    fn a_null_attribute_counts_as_known() {
+        assert!(Known(&Value::object([("id", Value::unknown(Type::String))])).is_empty());
+        assert!(!Known(&Value::object([("id", Value::null(Type::String))])).is_empty());
     }
 }
