@@ -110,6 +110,11 @@ impl Planner<'_, '_> {
         if !(prior.is_some() && self.is_done_for_this_run(instance, &config)) {
             change = self.compare(instance, client, prior.as_ref(), &config, change).await?;
         }
+        // A partial run leaves the binding as it is, so the next run would not find an object made elsewhere.
+        let place = self.walk.bindings.check_address(client.provider_address, client.provider_address);
+        if let (Err(elsewhere), Action::Create, false) = (place, change.action, self.reads_everything()) {
+            return Ok(self.hole(instance.change(), elsewhere, instance.unknown()));
+        }
         let name = change
             .unrecorded
             .then(|| client.provider.lookup_id(client.type_name(), &change.after.unmarked_deep()));

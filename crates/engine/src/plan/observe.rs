@@ -109,6 +109,10 @@ impl Planner<'_, '_> {
         left_alone(change, Hold::Hole, last_known)
     }
 
+    pub(super) fn reads_everything(&self) -> bool {
+        self.options.refresh && self.options.selection.is_everything()
+    }
+
     /// A binding is updated once none of its objects is a hole, and all of them have been read there.
     pub(super) fn update_bindings(&self) {
         let entries = self.entries.borrow();
@@ -120,13 +124,12 @@ impl Planner<'_, '_> {
             matches!(change.hold, Some(Hold::Hole | Hold::UnknownInstances)) && may_exist
         };
         let with_holes: HashSet<_> = changes.filter(unread).map(|change| &*change.provider).collect();
-        let has_read_all = self.options.refresh && self.options.selection.is_everything();
         let (bindings, recorded) = (&self.walk.bindings, &mut self.prior.borrow_mut().extension.bindings);
         for (provider, now) in bindings.all_current() {
             let is_unchanged = bindings.check_address(&provider, &provider).is_ok();
             if bindings.check_identity(&provider, &provider).is_ok()
                 && !with_holes.contains(&provider)
-                && (has_read_all || is_unchanged)
+                && (self.reads_everything() || is_unchanged)
             {
                 recorded.insert(provider.clone(), bindings.updated(&provider, now));
             }

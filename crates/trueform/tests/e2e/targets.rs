@@ -104,3 +104,13 @@ fn a_release_that_may_not_be_read_is_neither_absent_nor_deleted() {
     namespace.helm("uninstall shop").exits(0);
     project.trueform("plan -detailed-exitcode").exits(2).says("helm_release.shop will be created");
 }
+
+#[test]
+fn a_partial_run_creates_nothing_at_another_address() {
+    let project = Project::new(&PARAMETER.replace("/targets/p", "/targets/partial"));
+    project.init_and_apply(Trueform);
+    project.write("new.tf", "resource \"aws_ssm_parameter\" \"new\" {\n name = \"/targets/new\"\n type = \"String\"\n value = \"x\"\n}\n");
+    let refused = project.trueform("apply -auto-approve -target=aws_ssm_parameter.new -var region=eu-west-1");
+    refused.exits(3).says("eu-west-1").says("us-east-1");
+    assert_eq!(project.recorded(), ["aws_ssm_parameter.p"]);
+}
