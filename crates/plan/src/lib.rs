@@ -43,6 +43,7 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// The blocks whose instances are not known yet.
     pub deferrals: Vec<Deferral>,
+    /// By name.
     pub outputs: Vec<OutputChange>,
     /// What the refresh found changed or deleted.
     pub drift: Vec<Change>,

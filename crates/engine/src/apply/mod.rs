@@ -193,6 +193,14 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
     }
 
     fn root_output(&self, _: TaskId, output: &Output, value: Value, _: &Upstream) {
+        // What the plan showed in full is what is recorded.
+        let planned = self
+            .plan
+            .outputs
+            .binary_search_by(|it| it.name.cmp(&output.name))
+            .ok()
+            .map(|at| &self.plan.outputs[at].after);
+        let value = planned.filter(|planned| planned.is_wholly_known()).cloned().unwrap_or(value);
         let outputs = &mut self.ledger.state.borrow_mut().outputs;
         if value.is_null() {
             outputs.remove(&output.name);

@@ -2,10 +2,16 @@
 
 use trueform_config::Output;
 use trueform_plan::{Action, Goal, Hold, OutputChange};
-use trueform_value::{Marks, Str, Type, Value};
+use trueform_value::{Marks, Str, Type, Value, msgpack};
 
 use super::Planner;
 use crate::tasks::{TaskId, Upstream};
+
+/// A plan file holds numbers as 64-bit ones where they fit, which decides the digits that they print with.
+fn as_stored(value: &Value) -> Value {
+    let bytes = msgpack::encode(&value.unmarked_deep(), &Type::Dynamic);
+    bytes.and_then(|bytes| msgpack::decode(&bytes, &Type::Dynamic)).unwrap_or_else(|_| value.clone())
+}
 
 fn whole(value: &Value, sensitive: bool) -> Value {
     value.unmarked_deep().marked(if sensitive { Marks::SENSITIVE } else { Marks::NONE })
@@ -15,7 +21,7 @@ impl Planner<'_, '_> {
     pub(super) fn plan_output(&self, task: TaskId, output: &Output, value: &Value, upstream: &Upstream) {
         let recorded = self.base.outputs.get(&output.name);
         let before = recorded.map_or_else(|| Value::null(Type::Dynamic), |it| whole(&it.value, it.sensitive));
-        let after = whole(value, output.sensitive);
+        let after = whole(&as_stored(value), output.sensitive);
         let action = match recorded {
             _ if before.is_null() && after.is_null() => Action::Noop,
             None => Action::Create,
