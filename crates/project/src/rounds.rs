@@ -145,7 +145,9 @@ impl Run<'_> {
             false if plan.is_complete() && outcome.observation.unobserved().is_empty() => Verdict::Complete,
             false => Verdict::Incomplete,
         };
-        let has_progressed = !applied.changed.is_empty();
+        // Reading a data source once more brings the next round no nearer.
+        let is_news = |address: &InstanceAddress| address.is_managed() || !options.changed.contains(address);
+        let has_progressed = applied.changed.iter().any(|address| is_news(&address.instance));
         options.changed.extend(
             applied
                 .changed
