@@ -24,10 +24,14 @@ impl Instance<'_, '_> {
         expr.is_some_and(|expr| protection(expr, &Frame::new(self.walk, self.module)) != Some(false))
     }
 
-    /// Whether `found` has to be renewed. A stamp without a hash says nothing of the inputs.
+    /// Whether `found` has to be renewed. A stamp without a hash says nothing of the inputs, and moving
+    /// a project that has no name of its own changes nothing.
     pub fn outdates(&self, found: &Stamp) -> bool {
         let wanted = self.stamp();
-        *found != Stamp { hash: if found.hash.is_empty() { String::new() } else { wanted.hash }, ..wanted }
+        let hash = if found.hash.is_empty() { String::new() } else { wanted.hash };
+        let is_named = self.walk.graph.config.root().ownership.is_some();
+        let project = if is_named { wanted.project } else { found.project.clone() };
+        *found != Stamp { hash, project, ..wanted }
     }
 
     pub fn stamp(&self) -> Stamp {

@@ -14,3 +14,12 @@ fn the_quickstart_shows_an_apply_a_repair_and_a_hole() {
         .says("trueform_file.page is not updated yet")
         .says("No changes.");
 }
+
+#[test]
+fn moving_the_directory_changes_nothing() {
+    let project = Project::empty();
+    project.write("old/main.tf", include_str!("../../../../examples/quickstart/main.tf"));
+    project.trueform("-chdir=old apply -auto-approve").exits(0);
+    std::fs::rename(project.path("old"), project.path("new")).unwrap();
+    project.trueform("-chdir=new plan -detailed-exitcode").exits(0);
+}
