@@ -73,6 +73,13 @@ impl ModulePath {
         Self(self.0.iter().cloned().chain([call]).collect())
     }
 
+    /// The address that has no key at any step: the module's only one, if no call is repeated.
+    pub fn without_keys(&self) -> ModuleAddress {
+        ModuleAddress(
+            self.0.iter().map(|call| ModuleStep { call: call.clone(), key: InstanceKey::None }).collect(),
+        )
+    }
+
     /// The text of `name` as seen from the root: `module.net.aws_vpc.main`.
     pub fn qualify(&self, name: impl fmt::Display) -> String {
         if self.is_root() { name.to_string() } else { format!("{self}.{name}") }

@@ -34,10 +34,7 @@ pub(crate) async fn run(
     let walk = walk_of(engine, graph, plan, Goal::Destroy, given);
     let mut previous = None;
     for (number, orphan) in orphans.iter().enumerate() {
-        let provider = graph
-            .providers
-            .get(&*orphan.provider)
-            .map(|node| walk.provider_module(*node).slot(graph, *node).exit);
+        let provider = graph.providers.get(&*orphan.provider).map(|node| walk.provider_task(*node));
         let tasks = &mut *walk.tasks.borrow_mut();
         let task = tasks.add(Task::Extra(number));
         provider

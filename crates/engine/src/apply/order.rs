@@ -14,7 +14,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use trueform_address::{ProviderAddress, ProviderSource};
+use trueform_address::ProviderSource;
 use trueform_plan::{Action, Change, Plan, Why};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::Str;
@@ -105,7 +105,7 @@ fn add_tasks<'p>(
     // A conditional replacement makes its own delete, once it knows that it must.
     let waits = change.keeps_deposed || (change.conditional && change.action == Action::DeleteThenCreate);
     if (change.action.deletes() || change.action == Action::Forget) && !waits {
-        let provider = provider_task(walk, &change.provider)?;
+        let provider = walk.provider_task(*walk.graph.providers.get(&*change.provider)?);
         let is_late = match change.action {
             Action::Delete => {
                 change.address.deposed.is_some()
@@ -124,11 +124,6 @@ fn add_tasks<'p>(
         planned.push((change, if is_late { Role::LateDelete } else { Role::EarlyDelete }, delete));
     }
     Some(())
-}
-
-fn provider_task(walk: &Walk, provider: &ProviderAddress) -> Option<TaskId> {
-    let node = *walk.graph.providers.get(provider)?;
-    Some(walk.provider_module(node).slot(walk.graph, node).exit)
 }
 
 fn link_dependencies(walk: &Walk, plan: &Plan, planned: &[Planned], tasks: &mut Tasks<Task>) {

@@ -107,7 +107,7 @@ impl Planner<'_, '_> {
             }
             let provider =
                 block.map(|it| it.provider).or_else(|| graph.providers.get(&*recorded_provider).copied());
-            let configured = provider.map(|node| self.walk.provider_module(node).slot(graph, node).exit);
+            let configured = provider.map(|node| self.walk.provider_task(node));
             let tasks = &mut *self.walk.tasks.borrow_mut();
             let task = tasks.add(Task::Extra(self.dropped.borrow().len() + dropped.len()));
             configured.into_iter().chain(decider).for_each(|first| tasks.link(first, task, Edge::Firm));

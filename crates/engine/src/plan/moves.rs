@@ -129,16 +129,6 @@ pub(super) fn apply(graph: &Graph, state: &State, renames: &[(InstanceAddress, I
 }
 
 impl Moved {
-    fn objects(&self, address: &InstanceAddress) -> Vec<ObjectAddress> {
-        self.state
-            .objects
-            .range(address.current()..)
-            .map(|(at, _)| at)
-            .take_while(|at| at.instance == *address)
-            .cloned()
-            .collect()
-    }
-
     /// Recorded dependencies name blocks. Those of a dropped or held object are never written anew, so
     /// they would lose sight of what has moved, and with it the order of deletes.
     fn redirect_dependencies(&mut self) {
@@ -165,7 +155,7 @@ impl Moved {
     }
 
     fn relocate(&mut self, from: &InstanceAddress, to: &InstanceAddress) {
-        if !self.objects(to).is_empty() || self.state.extension.interrupted.contains_key(to) {
+        if !self.state.objects_at(to).is_empty() || self.state.extension.interrupted.contains_key(to) {
             let detail = format!(
                 "{from} cannot move to {to}, where the state already has an object. It counts as dropped."
             );
@@ -173,7 +163,7 @@ impl Moved {
                 .diagnostics
                 .push(Diagnostic::warning("Unresolved resource instance address changes", detail));
         }
-        for old in self.objects(from) {
+        for old in self.state.objects_at(from) {
             let record = self.state.objects.remove(&old);
             self.state
                 .objects
@@ -222,10 +212,7 @@ fn check(graph: &Graph, statements: &[Statement]) -> Diagnostics {
         let (Some(resource), path) = (graph.resource(id), &graph.config.modules[node.module].path) else {
             continue;
         };
-        let module = path
-            .0
-            .iter()
-            .fold(ModuleAddress::default(), |module, call| module.child(call.clone(), InstanceKey::None));
+        let module = path.without_keys();
         let address =
             InstanceAddress { module, resource: resource.block.name.clone(), key: InstanceKey::None };
         if let Some((_, removed)) = removal(graph.config, &address) {

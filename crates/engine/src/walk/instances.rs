@@ -190,10 +190,11 @@ impl Walk<'_> {
     /// The one slot of a provider configuration: no module that holds one is repeated.
     pub fn provider_module(&self, provider: NodeId) -> Rc<ModuleInstance> {
         let path = &self.graph.config.modules[self.graph.nodes[provider].module].path;
-        let address = path
-            .0
-            .iter()
-            .fold(ModuleAddress::default(), |address, call| address.child(call.clone(), InstanceKey::None));
-        self.module_at(&address).unwrap_or_else(|| self.module(0))
+        self.module_at(&path.without_keys()).unwrap_or_else(|| self.module(0))
+    }
+
+    /// What to wait for before a provider configuration can be used.
+    pub fn provider_task(&self, provider: NodeId) -> TaskId {
+        self.provider_module(provider).slot(self.graph, provider).exit
     }
 }

@@ -100,11 +100,6 @@ impl Number {
         self.to_i64()?.try_into().ok()
     }
 
-    /// `Some` only when exact.
-    pub fn to_i128(&self) -> Option<i128> {
-        self.finite().filter(|value| value.is_integer())?.truncate().try_into().ok()
-    }
-
     /// The nearest `f64`.
     pub fn to_f64(&self) -> f64 {
         match &self.form {
