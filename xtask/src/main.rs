@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod interrupt;
 mod servers;
 mod test;
@@ -17,6 +18,7 @@ Usage: cargo xtask TASK
 
   test [ARG...]  Install the test tools, start the servers and run the tests.
                  The arguments go to `cargo test`; without --package, the whole workspace is tested.
+  bench NAME     Run a benchmark: sdk or status. docs/performance.md says what each measures.
   install        Only install the test tools, and print where they are. `test` then needs no network.
 
 TRUEFORM_TEST_ONLY=TEXT[,TEXT...] keeps the conformance files whose path contains one of the texts.";
@@ -25,6 +27,9 @@ fn main() -> Result<ExitCode> {
     let args: Vec<String> = env::args().skip(1).collect();
     match args.split_first() {
         Some((task, args)) if task == "test" => test::run(&Tools::install()?, args),
+        Some((task, [name, args @ ..])) if task == "bench" => {
+            bench::run(&Tools::install()?, name, args).map(|()| ExitCode::SUCCESS)
+        }
         Some((task, [])) if task == "install" => {
             println!("{}", Tools::install()?.prefix().display());
             Ok(ExitCode::SUCCESS)

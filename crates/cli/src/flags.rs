@@ -6,6 +6,25 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use trueform_address::{InstanceAddress, Target};
 
+use crate::commands::{components, provider, storage};
+
+/// A flag that is written `-name`, `-name=true` or `-name=false`: `#[arg(long, switch = DEFAULT)]`.
+pub(crate) trait Switch {
+    fn switch(self, default: bool) -> Self;
+}
+
+impl Switch for clap::Arg {
+    fn switch(self, default: bool) -> Self {
+        self.action(ArgAction::Set)
+            .num_args(0..=1)
+            .require_equals(true)
+            .required(false)
+            .default_missing_value("true")
+            .default_value(if default { "true" } else { "false" })
+            .value_name("BOOL")
+    }
+}
+
 #[derive(Parser)]
 #[command(
     name = "trueform",
@@ -45,7 +64,7 @@ pub(crate) enum Command {
     /// Delete those objects
     Prune(Prune),
     /// Tell which recorded objects are present, absent or not observed
-    Observe(Observe),
+    Observe(components::Observe),
     /// Show the state or a saved plan
     Show(Show),
     /// Show the root module's outputs
@@ -53,6 +72,12 @@ pub(crate) enum Command {
     /// List or forget records
     #[command(subcommand)]
     State(State),
+    #[command(flatten)]
+    Storage(storage::Verb),
+    #[command(flatten)]
+    Components(components::Verb),
+    #[command(flatten)]
+    Provider(provider::Verb),
     /// Show the version
     Version(Json),
 }
@@ -70,17 +95,10 @@ pub(crate) struct Init {
     #[arg(long, value_name = "DIR")]
     pub plugin_dir: Vec<PathBuf>,
     /// Choose the newest allowed versions, whatever is locked
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    #[arg(long, switch = false)]
     pub upgrade: bool,
-    /// With false, do not look at the state
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
-    pub backend: bool,
-    /// Accepted for wrappers: init asks nothing
-    #[arg(long, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
-    pub input: Option<Option<bool>>,
-    /// Accepted for wrappers: the local backend has nothing to reconfigure
-    #[arg(long)]
-    pub reconfigure: bool,
+    #[command(flatten)]
+    pub storage: storage::InitFlags,
 }
 
 /// What every command that reads objects takes.
@@ -102,10 +120,10 @@ pub(crate) struct Walk {
     #[arg(long, default_value = "10", value_name = "N")]
     pub parallelism: std::num::NonZeroUsize,
     /// Ask for variables that have no value
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    #[arg(long, switch = true)]
     pub input: bool,
     /// Lock the state
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    #[arg(long, switch = true)]
     pub lock: bool,
     /// How long to wait for the lock, such as 30s
     #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
@@ -122,13 +140,13 @@ pub(crate) struct Walk {
 #[derive(Args)]
 pub(crate) struct Planning {
     /// Plan to delete everything
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    #[arg(long, switch = false)]
     pub destroy: bool,
     /// Update only the state, to match what is there
     #[arg(long)]
     pub refresh_only: bool,
     /// With false, trust the state and read no recorded object
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    #[arg(long, switch = true)]
     pub refresh: bool,
     /// Replace this instance even if it could stay; may be repeated
     #[arg(long, value_name = "ADDRESS")]
@@ -167,7 +185,7 @@ fn optional_target(text: &str) -> Result<OptionalTarget, String> {
 #[derive(Args)]
 pub(crate) struct Approval {
     /// Do not ask before making changes
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false", value_name = "BOOL")]
+    #[arg(long, switch = false)]
     pub auto_approve: bool,
 }
 
@@ -221,7 +239,7 @@ pub(crate) struct Apply {
     #[command(flatten)]
     pub approval: Approval,
     /// Afterwards, plan again what was changed, and warn of what will not converge
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true", value_name = "BOOL")]
+    #[arg(long, switch = true)]
     pub verify: bool,
     /// The most rounds to run while something is deferred
     #[arg(long, default_value = "5", value_name = "N")]
@@ -264,6 +282,8 @@ pub(crate) struct Output {
 
 #[derive(Subcommand)]
 pub(crate) enum State {
+    #[command(flatten)]
+    Storage(storage::StateVerb),
     /// List the recorded instances
     List {
         /// Only those that these contain
@@ -282,7 +302,7 @@ pub(crate) enum State {
     },
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
     parsed
         .ok()

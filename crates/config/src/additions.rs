@@ -2,7 +2,7 @@
 
 use trueform_address::{Mode, Target};
 use trueform_syntax::ast::{Block, Expr};
-use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_syntax::{Diagnostics, Span};
 use trueform_value::Str;
 
 use crate::Module;
@@ -53,11 +53,12 @@ impl Module {
             "project" if has_labels(&block, 1, diagnostics) => self.add_ownership(block, diagnostics),
             "project" => {}
             "ready" => self.add_gate(block, diagnostics),
-            "component" | "environment" => {
-                let detail = format!("trueform does not support {} blocks yet. Remove it.", block.kind.text);
-                diagnostics.push(Diagnostic::error("Unsupported feature", detail).at(block.body.span));
-            }
-            _ => diagnostics.push(body::unexpected("block type", &block.kind, ["project", "ready"])),
+            "component" | "environment" => self.deployment.push(block),
+            _ => diagnostics.push(body::unexpected(
+                "block type",
+                &block.kind,
+                ["project", "ready", "component", "environment"],
+            )),
         }
     }
 

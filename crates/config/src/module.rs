@@ -11,7 +11,7 @@ use crate::body::{self, Parts, has_labels};
 use crate::files::Blocks;
 use crate::{
     Condition, Import, Local, ModuleCall, Moved, Output, Ownership, ProviderBlock, Removed, Repeat,
-    Requirement, Resource, Variable,
+    Requirement, Resource, Storage, Variable,
 };
 
 /// The kinds of top-level block, and the number of labels of each.
@@ -34,7 +34,7 @@ const KINDS: [(&str, usize); 13] = [
 #[derive(Debug, Default)]
 pub struct Module {
     pub required_versions: Vec<(Str, Span)>,
-    pub backend: Option<Backend>,
+    pub storage: Storage,
     /// By local name.
     pub requirements: BTreeMap<Str, Requirement>,
     /// By local name.
@@ -49,15 +49,10 @@ pub struct Module {
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
     pub checks: Vec<Check>,
+    /// The `component` and `environment` blocks, as written.
+    pub deployment: Vec<Block>,
     /// Only the root's counts.
     pub ownership: Option<Ownership>,
-}
-
-/// Where the state is kept.
-#[derive(Debug)]
-pub struct Backend {
-    /// The `local` backend's file.
-    pub path: Option<Str>,
 }
 
 #[derive(Debug)]
@@ -131,16 +126,9 @@ impl Module {
         for block in parts.blocks("provider_meta", 1) {
             self.provider_meta.insert(block.labels[0].text.clone(), block.body);
         }
-        if let Some(block) = parts.block("backend", 1) {
-            let span = block.body.span;
-            if self.backend.replace(Backend::decode(block, parts.diagnostics)).is_some() {
-                parts.error("Duplicate backend configuration", "A module has one backend. Remove one.", span);
-            }
-        }
+        self.storage.decode(&mut parts);
         parts.optional("language");
         parts.unsupported("experiments", "language experiments");
-        parts.unsupported("cloud", "the cloud block");
-        parts.unsupported("encryption", "state encryption");
         parts.finish();
     }
 
@@ -191,19 +179,4 @@ impl Module {
 fn duplicate(what: &str, name: &str, span: Span) -> Diagnostic {
     let detail = format!("This module already has the {what} {name:?}. Rename or remove one of them.");
     Diagnostic::error(format!("Duplicate {what}"), detail).at(span)
-}
-
-impl Backend {
-    fn decode(block: Block, diagnostics: &mut Diagnostics) -> Self {
-        let kind = &block.labels[0];
-        if &*kind.text != "local" {
-            diagnostics.push(body::unsupported(&format!("the backend {:?}", kind.text), kind.span));
-            return Self { path: None };
-        }
-        let mut parts = Parts::new(block.body, diagnostics);
-        parts.unsupported("workspace_dir", "workspaces");
-        let path = parts.text("path");
-        parts.finish();
-        Self { path }
-    }
 }

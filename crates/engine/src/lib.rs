@@ -11,6 +11,7 @@ mod graph;
 mod holes;
 mod host;
 mod options;
+pub mod outline;
 mod plan;
 mod providers;
 mod prune;

@@ -71,7 +71,7 @@ impl Schemas {
     fn shelf(&self, kind: TypeKind) -> &Shelf<Schema> {
         match kind {
             TypeKind::Resource => &self.resources,
-            TypeKind::Data => &self.data_sources,
+            TypeKind::Data | TypeKind::Ephemeral => &self.data_sources,
         }
     }
 }

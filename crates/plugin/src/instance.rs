@@ -153,7 +153,7 @@ impl Provider for Instance {
                         wire::ValidateResource { type_name, config, client_capabilities: CAPABILITIES };
                     self.process.call(Method::ValidateResource, request).await?
                 }
-                TypeKind::Data => {
+                TypeKind::Data | TypeKind::Ephemeral => {
                     self.process.call(Method::ValidateData, wire::ValidateData { type_name, config }).await?
                 }
             };

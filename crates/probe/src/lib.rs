@@ -27,7 +27,7 @@ fn probe_within(url: &str, expected_status: u16, limit: Duration) -> Result<bool
         deprecated,
         reason = "the Kubernetes client uses ring too, and a probe needs no post-quantum key exchange"
     )]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(crypto);

@@ -6,6 +6,7 @@
 
 mod command;
 mod convergence;
+pub mod deployment;
 mod host;
 mod project;
 mod providers;
@@ -13,6 +14,7 @@ mod reconcile;
 mod rounds;
 mod run;
 mod settings;
+pub mod storage;
 mod variables;
 
 pub use host::{Interrupts, Listener};

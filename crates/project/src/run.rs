@@ -26,11 +26,11 @@ pub enum Locking {
 
 pub struct Run<'l> {
     pub parallelism: usize,
-    host: LocalHost<'l>,
+    pub(crate) host: LocalHost<'l>,
     locking: Locking,
-    providers: Providers,
+    pub(crate) providers: Providers,
     versions: BTreeMap<ProviderSource, String>,
-    runtime: tokio::runtime::Runtime,
+    pub(crate) runtime: tokio::runtime::Runtime,
 }
 
 impl<'l> Run<'l> {
@@ -69,7 +69,7 @@ impl<'l> Run<'l> {
         })
     }
 
-    fn engine(&self) -> Engine<'_> {
+    pub(crate) fn engine(&self) -> Engine<'_> {
         Engine::new(&self.host.project.config, &self.providers, &self.host, self.parallelism)
             .sharing(self.host.project.settings.secrets.clone())
     }

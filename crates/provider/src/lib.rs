@@ -16,7 +16,9 @@ use trueform_schema::{Function, Schema};
 use trueform_value::Value;
 
 pub use answer::{Answer, Nature, Problem};
-pub use request::{ApplyRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject, TypeKind};
+pub use request::{
+    ApplyRequest, Lease, MoveRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject, TypeKind,
+};
 pub use target::{Binding, ListRequest, Listed, Listing, Repetition, Stamp};
 
 /// One installed provider.
@@ -42,6 +44,15 @@ pub trait Catalog: Send + Sync {
     fn names(&self, kind: TypeKind) -> Vec<String>;
 
     fn function(&self, _name: &str) -> Option<Arc<Function>> {
+        None
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The attributes that identify an object of a resource type. Those needed for an import are required.
+    fn identity(&self, _type_name: &str) -> Option<Arc<Schema>> {
         None
     }
 }
@@ -77,6 +88,31 @@ pub trait Provider: Send + Sync {
 
     /// The objects of this type that `id` names, still to be read.
     async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>>;
+
+    /// The same for an object of the type's identity schema.
+    async fn import_by_identity(&self, type_name: &str, _identity: &Value) -> Answer<Vec<Object>> {
+        Problem::error("No import by identity", format!("Import {type_name} by its id.")).into()
+    }
+
+    async fn move_state(&self, request: MoveRequest<'_>) -> Answer<Object> {
+        let detail =
+            format!("{} cannot take over a {}. Import it instead.", request.type_name, request.from_type);
+        Problem::error("Unsupported move between types", detail).into()
+    }
+
+    /// Opens an ephemeral resource.
+    async fn open(&self, type_name: &str, _config: &Value) -> Answer<(Value, Lease)> {
+        Problem::error("Invalid ephemeral resource", format!("The provider cannot open {type_name}.")).into()
+    }
+
+    async fn renew(&self, _type_name: &str, _lease: &Lease) -> Answer<Lease> {
+        Answer::ok(Lease::default())
+    }
+
+    /// Closes an ephemeral resource.
+    async fn release(&self, _type_name: &str, _lease: &Lease) -> Answer<()> {
+        Answer::ok(())
+    }
 
     /// The arguments already have the parameters' types.
     async fn call(&self, function: &str, _arguments: &[Value]) -> Answer<Value> {

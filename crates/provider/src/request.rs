@@ -1,5 +1,7 @@
 //! The arguments and results of provider calls.
 
+use std::time::SystemTime;
+
 use trueform_value::{Path, Value};
 
 use crate::Stamp;
@@ -8,6 +10,7 @@ use crate::Stamp;
 pub enum TypeKind {
     Resource,
     Data,
+    Ephemeral,
 }
 
 /// A remote object, with the bytes that only its provider understands.
@@ -68,6 +71,24 @@ pub struct ApplyRequest<'a> {
     pub meta: Option<&'a Value>,
     /// To be put on the object, if its type can bear one.
     pub stamp: Option<&'a Stamp>,
+}
+
+/// A record of one type that is to become a record of another.
+#[derive(Clone, Copy, Debug)]
+pub struct MoveRequest<'a> {
+    pub type_name: &'a str,
+    /// The full source address of the provider that wrote the record.
+    pub from_provider: &'a str,
+    pub from_type: &'a str,
+    pub stored: StoredObject<'a>,
+    pub private: &'a [u8],
+}
+
+/// What keeps an open ephemeral resource alive.
+#[derive(Clone, Debug, Default)]
+pub struct Lease {
+    pub private: Vec<u8>,
+    pub renew_at: Option<SystemTime>,
 }
 
 impl Object {

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use trueform_provider::{
-    Answer, ApplyRequest, Binding, Catalog, ListRequest, Listing, Nature, Object, PlanRequest, Planned,
-    Problem, Provider, ReadRequest, Repetition, StoredObject, TypeKind,
+    Answer, ApplyRequest, Binding, Catalog, Lease, ListRequest, Listing, MoveRequest, Nature, Object,
+    PlanRequest, Planned, Problem, Provider, ReadRequest, Repetition, StoredObject, TypeKind,
 };
 use trueform_value::Value;
 
@@ -113,6 +113,26 @@ impl Provider for Target {
 
     async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>> {
         self.with_reasons(self.plugin.import(type_name, id).await)
+    }
+
+    async fn import_by_identity(&self, type_name: &str, identity: &Value) -> Answer<Vec<Object>> {
+        self.with_reasons(self.plugin.import_by_identity(type_name, identity).await)
+    }
+
+    async fn move_state(&self, request: MoveRequest<'_>) -> Answer<Object> {
+        self.plugin.move_state(request).await
+    }
+
+    async fn open(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
+        self.with_reasons(self.plugin.open(type_name, config).await)
+    }
+
+    async fn renew(&self, type_name: &str, lease: &Lease) -> Answer<Lease> {
+        self.plugin.renew(type_name, lease).await
+    }
+
+    async fn release(&self, type_name: &str, lease: &Lease) -> Answer<()> {
+        self.plugin.release(type_name, lease).await
     }
 
     async fn call(&self, function: &str, arguments: &[Value]) -> Answer<Value> {

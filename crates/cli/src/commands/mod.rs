@@ -1,11 +1,14 @@
 //! The commands, and what they share.
 
 mod apply;
+pub(crate) mod components;
 mod inspect;
 mod plan;
+pub(crate) mod provider;
 mod reconcile;
 mod setup;
 mod state;
+pub(crate) mod storage;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -36,7 +39,7 @@ pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
         Command::Validate(flags) => setup::validate(&context, flags.json),
         Command::Version(flags) => Ok(setup::version(&context, flags.json)),
         Command::Plan(flags) => plan::plan(&context, &flags),
-        Command::Observe(flags) => plan::observe(&context, &flags),
+        Command::Observe(flags) => components::observe(&context, &flags),
         Command::Apply(flags) => apply::apply(&context, &flags),
         Command::Destroy(mut flags) => {
             flags.planning.destroy = true;
@@ -47,6 +50,9 @@ pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
         Command::Prune(flags) => reconcile::prune(&context, &flags),
         Command::Show(flags) => inspect::show(&context, &flags),
         Command::Output(flags) => inspect::output(&context, &flags),
+        Command::Storage(verb) => storage::run(&context, verb),
+        Command::Components(verb) => components::run(&context, verb),
+        Command::Provider(verb) => provider::run(&context, verb),
         Command::State(command) => state::state(&context, &command),
     });
     match outcome.and_then(|status| console.failure().map_or(Ok(status), |error| Err(error.into()))) {

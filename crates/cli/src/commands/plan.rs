@@ -1,4 +1,4 @@
-//! `plan` and `observe`: the commands that read objects and change nothing.
+//! `plan`, and what it shares with `apply`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -100,28 +100,4 @@ fn save(saved: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
     written.map_err(|error| {
         Diagnostic::error("Failed to write plan file", format!("{}: {error}.", path.display()))
     })
-}
-
-pub(super) fn observe(context: &Context, flags: &flags::Observe) -> Outcome {
-    let console = context.console;
-    console.data_only.set(true);
-    let mut reporter = context.reporter(&flags.walk)?;
-    reporter.shows_only_delays = true;
-    let Started { run, variables, .. } =
-        context.start(context.project()?, &flags.walk, "OperationTypeRefresh", |_| true, &reporter)?;
-    let options = PlanOptions {
-        describe: true,
-        selection: selection(&flags.walk),
-        ..PlanOptions::new(Goal::RefreshOnly, variables)
-    };
-    let (plan, diagnostics) = run.plan(&options);
-    let Some(plan) = plan else { return Err(diagnostics) };
-    console.report(&diagnostics);
-    reporter.result(&|| json!({ "steps": plan.steps() }));
-    console.data_only.set(false);
-    console.data(&match flags.json {
-        true => format!("{:#}\n", plan.observation.to_json()),
-        false => trueform_render::observation(&plan.observation, console.style()),
-    });
-    Ok(if plan.has_holes() { Status::Incomplete } else { Status::Done })
 }

@@ -4,7 +4,6 @@ use serde_json::json;
 use trueform_install::InstallOptions;
 use trueform_project::{Interrupts, LANGUAGE_VERSION, Locking, Run};
 use trueform_render::Tone;
-use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
 use super::{Context, Outcome};
@@ -13,7 +12,7 @@ use crate::{Status, flags};
 
 pub(super) fn init(context: &Context, flags: &flags::Init) -> Outcome {
     let (console, mut project) = (context.console, context.project()?);
-    let state = if flags.backend { project.read_state()? } else { State::default() };
+    let state = super::storage::init(context, &mut project, &flags.storage)?;
     for done in project
         .install(&state, &InstallOptions { plugin_dirs: flags.plugin_dir.clone(), upgrade: flags.upgrade })?
     {

@@ -10,6 +10,7 @@ use crate::{Status, flags};
 pub(super) fn state(context: &Context, command: &flags::State) -> Outcome {
     let project = context.project()?;
     match command {
+        flags::State::Storage(verb) => return super::storage::state(context, verb),
         flags::State::List { addresses } => {
             let instances = named(&project.read_state()?, addresses)?;
             context

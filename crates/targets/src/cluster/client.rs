@@ -23,7 +23,7 @@ pub async fn namespace_uid(access: Access, surroundings: &Surroundings, name: &s
 async fn connect(Access { cluster, mut user }: Access, surroundings: &Surroundings) -> Option<Client> {
     // Where a program is built with several of these, rustls panics unless one is chosen.
     #[allow(deprecated, reason = "it lacks post-quantum key exchange, which no cluster requires")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     if let Some(exec) = user.exec.take().filter(|_| user.token.is_none()) {
         user = run_credential_program(&exec, user, surroundings).await?;
     }

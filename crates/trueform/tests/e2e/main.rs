@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod aws;
+mod backends;
+mod components;
 mod conformance;
 mod converging;
 mod handover;
@@ -15,6 +17,8 @@ mod locking;
 mod output;
 mod quickstart;
 mod recovery;
+mod registries;
 mod saved_plans;
+mod sdk;
 mod support;
 mod targets;

@@ -1,0 +1,1 @@
+//! Scaffolds, checks and packages providers. Internal to trueform: no stable API.

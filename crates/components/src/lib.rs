@@ -1,0 +1,1 @@
+//! Components, their deploy units and their status. Internal to trueform: no stable API.

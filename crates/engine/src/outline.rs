@@ -1,0 +1,1 @@
+//! The declared objects and the references between them, for drawing.

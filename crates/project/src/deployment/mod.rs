@@ -1,0 +1,1 @@
+//! Root modules as deploy units of components.

@@ -1,0 +1,1 @@
+//! Write providers that Terraform, OpenTofu and trueform all run.

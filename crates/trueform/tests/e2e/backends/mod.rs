@@ -1,0 +1,1 @@
+//! Remote state, locks and encryption, in turn with OpenTofu.

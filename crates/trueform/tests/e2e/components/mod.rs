@@ -1,0 +1,1 @@
+//! Components against a real API server, Helm and moto.

@@ -1,0 +1,1 @@
+//! Providers and modules from registries and other remote sources.

@@ -1,0 +1,1 @@
+//! Providers written with the SDK, under all three hosts.
