@@ -1,5 +1,7 @@
 //! Where a project's state is.
 
+mod seams;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -8,6 +10,7 @@ use trueform_state::State;
 use trueform_store::LocalState;
 use trueform_syntax::Diagnostic;
 
+pub use self::seams::{RemoteStates, read_state_file, unseal_plan};
 use crate::{Project, Settings};
 
 const DEFAULT_WORKSPACE: &str = "default";
