@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::error::ContextKind;
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 use trueform_project::Assignment;
 
 use crate::Status;
@@ -57,9 +57,32 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, Status> {
         // The usual status for a usage error, 2, means "changes" here.
         if error.use_stderr() { Status::Error } else { Status::Done }
     };
-    let matches = Flags::command().try_get_matches_from(words).map_err(explain)?;
-    let assignments = matches.subcommand().map_or(Ok(Vec::new()), |(_, matches)| assignments(matches));
+    let matches = command().try_get_matches_from(words).map_err(explain)?;
+    let innermost = std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1)).last();
+    let assignments = assignments(innermost.unwrap_or(&matches));
     Ok(Invocation { flags: Flags::from_arg_matches(&matches).map_err(explain)?, assignments })
+}
+
+/// Module sources and backends can use variables, so every command takes them.
+pub(crate) fn command() -> clap::Command {
+    fn with_variables(command: clap::Command) -> clap::Command {
+        if command.has_subcommands() {
+            return command.mut_subcommands(with_variables);
+        }
+        if command.get_arguments().any(|flag| flag.get_id() == "var") {
+            return command;
+        }
+        let flag = |id, name, value, help| {
+            Arg::new(id).long(name).value_name(value).help(help).action(ArgAction::Append)
+        };
+        command.arg(flag("var", "var", "NAME=VALUE", "Set a variable; may be repeated")).arg(flag(
+            "var_file",
+            "var-file",
+            "FILE",
+            "Set variables from a file; may be repeated",
+        ))
+    }
+    with_variables(Flags::command())
 }
 
 fn with_two_dashes(word: OsString) -> OsString {

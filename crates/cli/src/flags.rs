@@ -104,12 +104,6 @@ pub(crate) struct Init {
 /// What every command that reads objects takes.
 #[derive(Args)]
 pub(crate) struct Walk {
-    /// Set a variable; may be repeated
-    #[arg(long, value_name = "NAME=VALUE")]
-    pub var: Vec<String>,
-    /// Set variables from a file; may be repeated
-    #[arg(long, value_name = "FILE")]
-    pub var_file: Vec<PathBuf>,
     /// Only this object and what it needs; may be repeated
     #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
     pub target: Vec<Target>,

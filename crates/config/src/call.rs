@@ -4,14 +4,14 @@ use trueform_syntax::ast::{Attribute, Block, Expr, ExprKind, Traversal};
 use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::Str;
 
-use crate::body::{self, Parts};
+use crate::body::Parts;
 use crate::{ProviderRef, Repeat};
 
 #[derive(Debug)]
 pub struct ModuleCall {
     pub name: Str,
-    /// A path from the calling module's directory.
-    pub source: Str,
+    pub source: Expr,
+    pub version: Option<Expr>,
     pub repeat: Repeat,
     pub depends_on: Vec<Traversal>,
     /// The child's name for a provider configuration, and the caller's.
@@ -23,14 +23,7 @@ pub struct ModuleCall {
 impl ModuleCall {
     pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
         let mut parts = Parts::new(block.body, diagnostics);
-        let source = parts.required("source").and_then(|expr| local_source(&expr, parts.diagnostics));
-        if let (Some(version), Some(_)) = (parts.optional("version"), &source) {
-            parts.error(
-                "Invalid version constraint",
-                "A local module has no versions. Remove it.",
-                version.span,
-            );
-        }
+        let (source, version) = (parts.required("source"), parts.optional("version"));
         let enabled = parts.block("lifecycle", 0).and_then(|block| {
             let mut lifecycle = Parts::new(block.body, parts.diagnostics);
             let enabled = lifecycle.optional("enabled");
@@ -46,6 +39,7 @@ impl ModuleCall {
         Some(Self {
             name,
             source: source?,
+            version,
             repeat,
             depends_on,
             providers: providers.unwrap_or_default(),
@@ -57,17 +51,6 @@ impl ModuleCall {
     pub fn argument(&self, name: &str) -> Option<&Expr> {
         self.arguments.iter().find(|argument| &*argument.name.text == name).map(|argument| &argument.value)
     }
-}
-
-fn local_source(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Str> {
-    let source = body::constant_text(expr, diagnostics)?.replace('\\', "/");
-    if ["./", "../", "/"].iter().any(|start| source.starts_with(start)) || source == "." || source == ".." {
-        return Some(source.into());
-    }
-    let detail = "trueform cannot download modules yet. Copy the module into the project, and give a path that \
-                  starts with \"./\" or \"../\".";
-    diagnostics.push(Diagnostic::error("Unsupported module source", detail).at(expr.span));
-    None
 }
 
 fn passed_providers(expr: Expr, diagnostics: &mut Diagnostics) -> Vec<(ProviderRef, ProviderRef)> {

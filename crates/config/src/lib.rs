@@ -5,7 +5,9 @@
 mod additions;
 mod body;
 mod call;
+mod constants;
 mod files;
+mod load;
 mod module;
 mod overrides;
 mod providers;
@@ -18,7 +20,9 @@ mod values;
 
 pub use additions::{Gate, GateTest, Ownership};
 pub use call::ModuleCall;
+pub use constants::{Constants, Inputs};
 pub use files::{ModuleFiles, Snapshot, is_configuration_file};
+pub use load::{ModuleSource, Origin};
 pub use module::{Check, Module};
 pub use providers::{ProviderBlock, ProviderRef, Requirement};
 pub use refactoring::{Import, Moved, Removed};

@@ -9,17 +9,12 @@ use trueform_value::Str;
 
 use crate::body::unexpected;
 use crate::{
-    Module, ModuleCall, ModuleFiles, ProviderBlock, ProviderRef, Repeat, Snapshot, files, implied_provider,
+    Module, ModuleCall, ModuleSource, ProviderBlock, ProviderRef, Repeat, Snapshot, implied_provider,
 };
-
-/// Far above real use. A module that calls itself, also through a link, ends here.
-const MAX_DEPTH: usize = 64;
-/// Modules that each call the next several times multiply.
-const MAX_MODULES: usize = 200_000;
 
 pub type ModuleId = usize;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Config {
     /// The root first, and each module before those that it calls.
     pub modules: Vec<ModuleNode>,
@@ -34,6 +29,8 @@ pub struct Config {
 #[derive(Debug)]
 pub struct ModuleNode {
     pub path: ModulePath,
+    /// Empty for the root.
+    pub source: ModuleSource,
     /// From the root module's directory.
     pub dir: Str,
     /// The calling module, and the position of the call among its calls.
@@ -43,40 +40,7 @@ pub struct ModuleNode {
     pub children: HashMap<Str, ModuleId>,
 }
 
-type Reader<'a> = &'a mut dyn FnMut(&str) -> Result<ModuleFiles, String>;
-
-struct Loader<'a> {
-    read: Reader<'a>,
-    sources: &'a mut Sources,
-    parsed: HashMap<String, Arc<Module>>,
-    config: Config,
-    diagnostics: Diagnostics,
-}
-
 impl Config {
-    /// `read` gives the configuration files of a directory, named from the root module's.
-    /// With errors, the configuration lacks what they concern.
-    pub fn load(read: Reader, sources: &mut Sources) -> (Self, Diagnostics) {
-        let config = Self {
-            modules: Vec::new(),
-            snapshot: Snapshot::new(),
-            sources: Sources::default(),
-            hosts: HashMap::new(),
-        };
-        let mut loader = Loader { read, sources, parsed: HashMap::new(), config, diagnostics: Vec::new() };
-        let root = loader.module(".").unwrap_or_else(|problem| {
-            loader.diagnostics.push(Diagnostic::error("Unreadable configuration", problem));
-            Arc::default()
-        });
-        let _ = loader.add(ModulePath::default(), ".".into(), None, root);
-        if !loader.diagnostics.iter().any(Diagnostic::is_error) {
-            (1..loader.config.modules.len())
-                .for_each(|id| loader.config.check_call(id, &mut loader.diagnostics));
-        }
-        loader.config.sources = loader.sources.clone();
-        (loader.config, loader.diagnostics)
-    }
-
     pub fn root(&self) -> &Module {
         &self.modules[0].module
     }
@@ -166,7 +130,7 @@ impl Config {
         })
     }
 
-    fn check_call(&self, id: ModuleId, diagnostics: &mut Diagnostics) {
+    pub(crate) fn check_call(&self, id: ModuleId, diagnostics: &mut Diagnostics) {
         let Some((parent, call)) = self.call_of(id) else { return };
         let module = &self.modules[id].module;
         let mut error = |summary: &str, detail: String| {
@@ -230,61 +194,5 @@ impl Config {
         calls
             .map(|(_, call)| call)
             .find(|call| !matches!(call.repeat, Repeat::Once) || !call.depends_on.is_empty())
-    }
-}
-
-/// A limit was passed, so loading ends.
-struct TooLarge;
-
-impl Loader<'_> {
-    fn module(&mut self, dir: &str) -> Result<Arc<Module>, String> {
-        if let Some(module) = self.parsed.get(dir) {
-            return Ok(module.clone());
-        }
-        let files = (self.read)(dir)?;
-        let blocks = files::parse(dir, &files, self.sources, &mut self.diagnostics);
-        let module = Arc::new(Module::decode(blocks, &mut self.diagnostics));
-        self.config.snapshot.insert(dir.to_owned(), files);
-        self.parsed.insert(dir.to_owned(), module.clone());
-        Ok(module)
-    }
-
-    fn add(
-        &mut self,
-        path: ModulePath,
-        dir: Str,
-        caller: Option<(ModuleId, usize)>,
-        module: Arc<Module>,
-    ) -> Result<(), TooLarge> {
-        let id = self.config.modules.len();
-        let node = ModuleNode {
-            path: path.clone(),
-            dir: dir.clone(),
-            caller,
-            module: module.clone(),
-            children: HashMap::new(),
-        };
-        self.config.modules.push(node);
-        for (position, call) in module.calls.iter().enumerate() {
-            let child_id = self.config.modules.len();
-            if path.0.len() >= MAX_DEPTH || child_id >= MAX_MODULES {
-                let detail = format!(
-                    "Modules can nest {MAX_DEPTH} deep, and number {MAX_MODULES} in all. Check that no module calls itself."
-                );
-                self.diagnostics.push(Diagnostic::error("Too many nested modules", detail).at(call.span));
-                return Err(TooLarge);
-            }
-            let child_dir = files::join(&dir, &call.source);
-            match self.module(&child_dir) {
-                Ok(child) => {
-                    self.config.modules[id].children.insert(call.name.clone(), child_id);
-                    self.add(path.child(call.name.clone()), child_dir.into(), Some((id, position)), child)?;
-                }
-                Err(problem) => self
-                    .diagnostics
-                    .push(Diagnostic::error("Unreadable module directory", problem).at(call.span)),
-            }
-        }
-        Ok(())
     }
 }

@@ -2,8 +2,8 @@
 
 use trueform_eval::{Constraint, evaluate_constant};
 use trueform_syntax::ast::{Block, Expr, Traversal};
-use trueform_syntax::{Diagnostics, Span};
-use trueform_value::{Str, Value};
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_value::{Marks, Str, Value};
 
 use crate::body::Parts;
 
@@ -53,7 +53,43 @@ pub struct Condition {
     pub message: Expr,
 }
 
+fn marks(sensitive: bool, ephemeral: bool) -> Marks {
+    let mark = |wanted: bool, mark: Marks| if wanted { mark } else { Marks::NONE };
+    mark(sensitive, Marks::SENSITIVE) | mark(ephemeral, Marks::EPHEMERAL)
+}
+
 impl Variable {
+    /// Those that its value gets.
+    pub fn marks(&self) -> Marks {
+        marks(self.sensitive, self.ephemeral)
+    }
+
+    /// What it holds, given this or nothing. The caller adds the marks, and the place of an error.
+    pub fn take(&self, given: Option<Value>) -> Result<Value, Diagnostic> {
+        let (name, is_given) = (&self.name, given.is_some());
+        match (given.filter(|value| self.nullable || !value.is_null()), &self.default, &self.constraint) {
+            (Some(value), _, None) => Ok(value),
+            (Some(value), _, Some(constraint)) => constraint.apply(&value).map_err(|problem| {
+                // A path can hold a map's key, which is part of the secret.
+                let is_secret = self.sensitive || !value.deep_marks().is_empty();
+                let problem = if is_secret { problem.message } else { problem.to_string() };
+                let detail = format!("The value for {name:?} does not fit its type: {problem}.");
+                Diagnostic::error("Invalid value for input variable", detail)
+            }),
+            (None, Some(default), _) => Ok(default.clone()),
+            (None, None, _) if is_given => {
+                let detail = format!("{name:?} has nullable = false, so it cannot be null.");
+                Err(Diagnostic::error("Required variable not set", detail))
+            }
+            (None, None, _) => {
+                let detail = format!(
+                    "Give {name:?} a value with -var, -var-file, a terraform.tfvars file or TF_VAR_{name}."
+                );
+                Err(Diagnostic::error("No value for required variable", detail))
+            }
+        }
+    }
+
     pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Self {
         let name = block.labels[0].text.clone();
         let mut parts = Parts::new(block.body, diagnostics);
@@ -106,6 +142,11 @@ fn default_value(
 }
 
 impl Output {
+    /// Those that its value gets.
+    pub fn marks(&self) -> Marks {
+        marks(self.sensitive, self.ephemeral)
+    }
+
     pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
         let mut parts = Parts::new(block.body, diagnostics);
         let value = parts.required("value");

@@ -8,6 +8,7 @@ mod command;
 mod convergence;
 pub mod deployment;
 mod host;
+mod modules;
 mod project;
 mod providers;
 mod reconcile;

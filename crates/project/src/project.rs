@@ -2,48 +2,118 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use trueform_config::{Config, ModuleFiles, Snapshot, is_configuration_file};
+use trueform_address::ModulePath;
+use trueform_config::{
+    Config, Constants, Inputs, Module, ModuleFiles, ModuleSource, Origin, Snapshot, is_configuration_file,
+};
 use trueform_install::{Constraints, Version};
+use trueform_plan::SavedPlan;
+use trueform_store::Machine;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources, decode_text};
+use trueform_value::{Str, Value};
 
-use crate::{LANGUAGE_VERSION, Settings};
+use crate::{Assignment, LANGUAGE_VERSION, Settings};
 
 pub struct Project {
     pub settings: Settings,
     pub config: Config,
     pub workspace: String,
     pub warnings: Diagnostics,
+    pub(crate) inputs: Inputs,
+}
+
+/// A directory, or the copy of one that a saved plan carries.
+struct Directory<'d> {
+    settings: &'d Settings,
+    workspace: &'d str,
+    snapshot: Option<&'d Snapshot>,
+}
+
+impl Origin for Directory<'_> {
+    fn files(&mut self, dir: &str) -> Result<ModuleFiles, String> {
+        let Some(snapshot) = self.snapshot else { return read_module(&self.settings.dir, dir) };
+        snapshot
+            .get(dir)
+            .cloned()
+            .ok_or_else(|| format!("The plan file lacks the module in {dir}. Plan again."))
+    }
+
+    fn inputs(&mut self, root: &Module, sources: &mut Sources) -> Inputs {
+        let (variables, diagnostics) = crate::variables::collect(self.settings, root, sources);
+        Inputs {
+            variables,
+            diagnostics,
+            workspace: self.workspace.to_owned(),
+            working_dir: self.settings.working_dir.to_string_lossy().into_owned(),
+            environment: Arc::new(Machine {
+                dir: self.settings.dir.clone(),
+                plan_time: None,
+                applying: false,
+            }),
+        }
+    }
+
+    fn locate(&mut self, call: &ModulePath, source: &ModuleSource) -> Result<String, Diagnostic> {
+        crate::modules::locate(self.settings, call, source)
+    }
 }
 
 impl Project {
     /// Reads the configuration in the settings' directory. Spans point into `sources`, also after an error.
     pub fn open(settings: Settings, sources: &mut Sources) -> Result<Self, Diagnostics> {
-        let root = settings.dir.clone();
-        Self::load(settings, &mut |dir| read_module(&root, dir), sources)
+        Self::load(settings, None, sources)
     }
 
-    /// With the configuration that a saved plan carries.
-    pub fn from_snapshot(
-        settings: Settings,
-        snapshot: &Snapshot,
+    /// With the configuration and the variables that a saved plan carries. A value that was typed again
+    /// must be the same.
+    pub fn from_saved(
+        mut settings: Settings,
+        saved: &SavedPlan,
         sources: &mut Sources,
     ) -> Result<Self, Diagnostics> {
-        let missing = |dir: &str| format!("The plan file lacks the module in {dir}. Plan again.");
-        Self::load(settings, &mut |dir| snapshot.get(dir).cloned().ok_or_else(|| missing(dir)), sources)
+        let is_typed = |name: &str| {
+            settings.assignments.iter().any(|it| matches!(it, Assignment::Text(own, _) if own == name))
+        };
+        let (typed, others): (Vec<_>, Vec<_>) =
+            saved.plan.variables.iter().partition(|(name, _)| is_typed(name));
+        settings
+            .assignments
+            .extend(others.iter().map(|(name, value)| Assignment::Value(name.to_string(), (*value).clone())));
+        let project = Self::load(settings, Some(&saved.configuration), sources)?;
+        let differs = |(name, planned): &(&Str, &Value)| {
+            project.inputs.variables.get(*name).is_some_and(|it| !planned.same(it))
+        };
+        match typed.into_iter().find(differs) {
+            None => Ok(project),
+            Some((name, _)) => {
+                let detail = format!(
+                    "The plan was made with another value for {name:?}. Leave the flag out, or plan again."
+                );
+                Err(Diagnostic::error("Mismatch between input and plan variable value", detail).into())
+            }
+        }
     }
 
     fn load(
         settings: Settings,
-        read: &mut dyn FnMut(&str) -> Result<ModuleFiles, String>,
+        snapshot: Option<&Snapshot>,
         sources: &mut Sources,
     ) -> Result<Self, Diagnostics> {
-        let (config, mut diagnostics) = Config::load(read, sources);
+        let workspace = crate::storage::workspace(&settings)?;
+        let mut directory = Directory { settings: &settings, workspace: &workspace, snapshot };
+        let (config, inputs, mut diagnostics) = Config::load(&mut directory, sources);
         diagnostics.extend(check_language_version(&config));
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(diagnostics);
         }
-        Ok(Self { workspace: crate::storage::workspace(&settings)?, settings, config, warnings: diagnostics })
+        Ok(Self { workspace, settings, config, warnings: diagnostics, inputs })
+    }
+
+    /// The root module's variables, locals and paths, for what is evaluated before any provider runs.
+    pub fn constants(&self) -> Constants<'_> {
+        Constants::new(&self.config, &self.inputs, 0)
     }
 
     pub fn has_files(&self) -> bool {

@@ -9,6 +9,8 @@ use trueform_address::ProviderSource;
 use trueform_plan::Secrets;
 use trueform_provider::Factory;
 
+use crate::Assignment;
+
 /// Says whether a URL answers with the expected status. An `Err` ends the wait. It may block.
 pub type Probe = Arc<dyn Fn(&str, u16) -> Result<bool, String> + Send + Sync>;
 
@@ -20,6 +22,8 @@ pub struct Settings {
     pub working_dir: PathBuf,
     /// For variables, for finding providers, and for every process that is started.
     pub env: BTreeMap<OsString, OsString>,
+    /// Values for the root module's variables. They override the environment and the automatic files.
+    pub assignments: Vec<Assignment>,
     /// These need no installing, and take the place of any plugin with their source.
     pub in_process: Vec<(ProviderSource, Arc<dyn Factory>)>,
     pub probe: Probe,
@@ -38,6 +42,7 @@ impl Settings {
             working_dir: dir.clone(),
             dir,
             env: std::env::vars_os().collect(),
+            assignments: Vec::new(),
             in_process,
             probe: Arc::new(trueform_probe::probe),
             secrets: Arc::default(),

@@ -6,13 +6,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use trueform_config::Variable;
+use trueform_config::{Module, Variable};
 use trueform_eval::evaluate_constant;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources, parse_expression, parse_file, parse_json_values};
 use trueform_value::{Str, Value};
 
-use crate::Project;
 use crate::project::read_text;
+use crate::{Project, Settings};
 
 #[derive(Clone, Debug)]
 pub enum Assignment {
@@ -29,43 +29,58 @@ enum Given {
 }
 
 struct Collector<'c> {
-    project: &'c Project,
+    settings: &'c Settings,
+    root: &'c Module,
     sources: &'c mut Sources,
     given: BTreeMap<Str, Given>,
     diagnostics: Diagnostics,
+}
+
+/// Each file is read once, since it may be a pipe.
+pub(crate) fn collect(
+    settings: &Settings,
+    root: &Module,
+    sources: &mut Sources,
+) -> (BTreeMap<Str, Value>, Diagnostics) {
+    let mut collector =
+        Collector { settings, root, sources, given: BTreeMap::new(), diagnostics: Vec::new() };
+    collector.add_environment();
+    collector.automatic_files().iter().for_each(|name| collector.add_file(Path::new(name)));
+    for assignment in &settings.assignments {
+        match assignment {
+            Assignment::Text(name, text) => collector.add(name, Given::Text(text.clone())),
+            Assignment::Value(name, value) => collector.add(name, Given::Value(value.clone())),
+            Assignment::File(path) => collector.add_file(path),
+        }
+    }
+    collector.finish()
 }
 
 impl Project {
     /// `ask` is for required variables that have no value. Warnings are added to the project's.
     pub fn variables(
         &mut self,
-        assignments: &[Assignment],
         sources: &mut Sources,
         ask: &mut dyn FnMut(&Variable) -> Option<String>,
     ) -> Result<BTreeMap<Str, Value>, Diagnostics> {
-        let mut collector =
-            Collector { project: self, sources, given: BTreeMap::new(), diagnostics: Vec::new() };
-        collector.add_environment();
-        collector.automatic_files().iter().for_each(|name| collector.add_file(Path::new(name)));
-        for assignment in assignments {
-            match assignment {
-                Assignment::Text(name, text) => collector.add(name, Given::Text(text.clone())),
-                Assignment::Value(name, value) => collector.add(name, Given::Value(value.clone())),
-                Assignment::File(path) => collector.add_file(path),
+        if self.inputs.diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(self.inputs.diagnostics.clone());
+        }
+        self.warnings.append(&mut self.inputs.diagnostics);
+        for variable in &self.config.root().variables {
+            let is_missing =
+                variable.default.is_none() && !self.inputs.variables.contains_key(&variable.name);
+            if let Some(text) = is_missing.then(|| ask(variable)).flatten() {
+                self.inputs.variables.insert(variable.name.clone(), typed(variable, text, sources)?);
             }
         }
-        let (values, diagnostics) = collector.finish(ask);
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(diagnostics);
-        }
-        self.warnings.extend(diagnostics);
-        Ok(values)
+        Ok(self.inputs.variables.clone())
     }
 }
 
 impl<'c> Collector<'c> {
     fn declared(&self, name: &str) -> Option<&'c Variable> {
-        self.project.config.root().variables.iter().find(|variable| &*variable.name == name)
+        self.root.variables.iter().find(|variable| &*variable.name == name)
     }
 
     fn add(&mut self, name: &str, given: Given) {
@@ -80,9 +95,8 @@ impl<'c> Collector<'c> {
     }
 
     fn add_environment(&mut self) {
-        for variable in &self.project.config.root().variables {
-            let text =
-                self.project.settings.env.get(std::ffi::OsStr::new(&format!("TF_VAR_{}", variable.name)));
+        for variable in &self.root.variables {
+            let text = self.settings.env.get(std::ffi::OsStr::new(&format!("TF_VAR_{}", variable.name)));
             self.given.extend(
                 text.map(|text| (variable.name.clone(), Given::Text(text.to_string_lossy().into_owned()))),
             );
@@ -90,7 +104,7 @@ impl<'c> Collector<'c> {
     }
 
     fn automatic_files(&self) -> Vec<String> {
-        let entries = std::fs::read_dir(&self.project.settings.dir).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(&self.settings.dir).into_iter().flatten().flatten();
         let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
         let is_main = |name: &str| name == "terraform.tfvars" || name == "terraform.tfvars.json";
         let mut names: Vec<_> = names
@@ -103,7 +117,7 @@ impl<'c> Collector<'c> {
     }
 
     fn add_file(&mut self, path: &Path) {
-        let text = match read_text(&self.project.settings.dir.join(path), path) {
+        let text = match read_text(&self.settings.dir.join(path), path) {
             Ok(text) => text,
             Err(problem) => {
                 return self.diagnostics.push(Diagnostic::error("Failed to read variables file", problem));
@@ -132,37 +146,30 @@ impl<'c> Collector<'c> {
         }
     }
 
-    fn finish(
-        mut self,
-        ask: &mut dyn FnMut(&Variable) -> Option<String>,
-    ) -> (BTreeMap<Str, Value>, Diagnostics) {
+    fn finish(mut self) -> (BTreeMap<Str, Value>, Diagnostics) {
         let mut values = BTreeMap::new();
-        for variable in &self.project.config.root().variables {
-            let may_ask = variable.default.is_none() && !self.diagnostics.iter().any(Diagnostic::is_error);
-            let given = self
-                .given
-                .remove(&variable.name)
-                .or_else(|| may_ask.then(|| ask(variable)).flatten().map(Given::Text));
-            let is_literal =
-                variable.constraint.as_ref().is_none_or(|constraint| constraint.ty().is_primitive());
-            let value = match given {
+        for variable in &self.root.variables {
+            let value = match self.given.remove(&variable.name) {
                 None => continue,
                 Some(Given::Value(value)) => Ok(value),
-                Some(Given::Text(text)) if is_literal => Ok(Value::string(text)),
-                Some(Given::Text(text)) => {
-                    let file = self.sources.add(format!("<value for var.{}>", variable.name), &*text);
-                    parse_expression(file, &text).and_then(|expr| evaluate_constant(&expr))
-                }
+                Some(Given::Text(text)) => typed(variable, text, self.sources),
             };
             match value {
                 Ok(value) => drop(values.insert(variable.name.clone(), value)),
-                Err(errors) => {
-                    self.diagnostics.extend(discreet(variable, errors, "the command line or environment"))
-                }
+                Err(errors) => self.diagnostics.extend(errors),
             }
         }
         (values, self.diagnostics)
     }
+}
+
+fn typed(variable: &Variable, text: String, sources: &mut Sources) -> Result<Value, Diagnostics> {
+    if variable.constraint.as_ref().is_none_or(|constraint| constraint.ty().is_primitive()) {
+        return Ok(Value::string(text));
+    }
+    let file = sources.add(format!("<value for var.{}>", variable.name), &*text);
+    let value = parse_expression(file, &text).and_then(|expr| evaluate_constant(&expr));
+    value.map_err(|errors| discreet(variable, errors, "the command line or environment"))
 }
 
 /// For a secret, an error must not show the text at fault.

@@ -57,6 +57,12 @@ impl Job<'_> {
             Diagnostic::error("Cannot find the directory", format!("{}: {error}.", engine.dir.display()))
         })?;
         let mut settings = Settings::new(dir);
+        let assignments = engine.variables.iter().map(|(name, value)| {
+            let invalid =
+                |cause| Diagnostic::error("Invalid value for input variable", format!("{name:?}: {cause}."));
+            convert::from_json(value).map(|value| Assignment::Value(name.clone(), value)).map_err(invalid)
+        });
+        settings.assignments = assignments.collect::<Result<_, _>>()?;
         settings.env = engine.env.clone().unwrap_or(settings.env);
         settings.probe = engine.probe.clone().unwrap_or(settings.probe);
         let mut project = Project::open(settings, &mut self.reporter.sources.borrow_mut())?;
@@ -83,14 +89,7 @@ impl Job<'_> {
 
     fn options(&self, project: &mut Project, goal: Goal) -> Result<PlanOptions, Diagnostics> {
         let engine = self.engine;
-        let assignments = engine.variables.iter().map(|(name, value)| {
-            let invalid =
-                |cause| Diagnostic::error("Invalid value for input variable", format!("{name:?}: {cause}."));
-            convert::from_json(value).map(|value| Assignment::Value(name.clone(), value)).map_err(invalid)
-        });
-        let assignments = assignments.collect::<Result<Vec<_>, _>>()?;
-        let variables =
-            project.variables(&assignments, &mut self.reporter.sources.borrow_mut(), &mut |_| None)?;
+        let variables = project.variables(&mut self.reporter.sources.borrow_mut(), &mut |_| None)?;
         let ways_out = WaysOut {
             rebind: engine.rebind,
             accept_absent: Consent { all: false, named: targets(&engine.accept_absent)? },

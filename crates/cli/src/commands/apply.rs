@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use trueform_plan::{Goal, Plan, Pruned, SavedPlan};
-use trueform_project::{Assignment, Interrupts, Project, Rounds, Run, Verdict};
+use trueform_project::{Interrupts, Project, Rounds, Run, Verdict};
 use trueform_render::Tone;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
@@ -88,31 +88,10 @@ fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &
         )
         .into());
     }
-    let project = Project::from_snapshot(
-        context.settings.clone(),
-        &saved.configuration,
-        &mut context.console.sources.borrow_mut(),
-    )?;
+    let project =
+        Project::from_saved(context.settings.clone(), &saved, &mut context.console.sources.borrow_mut())?;
     let Started { run, variables, .. } =
         context.start(project, &flags.walk, OPERATION, |variable| variable.ephemeral, reporter)?;
-    for name in context
-        .assignments
-        .iter()
-        .filter_map(|it| if let Assignment::Text(name, _) = it { Some(&**name) } else { None })
-    {
-        if saved
-            .plan
-            .variables
-            .get(name)
-            .zip(variables.get(name))
-            .is_some_and(|(planned, given)| !planned.same(given))
-        {
-            let detail = format!(
-                "The plan was made with another value for {name:?}. Leave the flag out, or plan again."
-            );
-            return Err(Diagnostic::error("Mismatch between input and plan variable value", detail).into());
-        }
-    }
     run.check_current(&saved)?;
     conclude(
         context,

@@ -29,7 +29,6 @@ type Outcome = Result<Status, Diagnostics>;
 struct Context<'c> {
     console: &'c Console,
     settings: Settings,
-    assignments: Vec<Assignment>,
 }
 
 pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
@@ -81,8 +80,11 @@ impl<'c> Context<'c> {
         }
         Ok(Self {
             console,
-            settings: Settings { working_dir, ..Settings::new(std::env::current_dir().map_err(lost)?) },
-            assignments,
+            settings: Settings {
+                working_dir,
+                assignments,
+                ..Settings::new(std::env::current_dir().map_err(lost)?)
+            },
         })
     }
 
@@ -137,8 +139,7 @@ impl<'c> Context<'c> {
                 .then(|| prompt::ask(self.console, &question, secret, &interrupts))
                 .flatten()
         };
-        let variables =
-            project.variables(&self.assignments, &mut self.console.sources.borrow_mut(), &mut ask)?;
+        let variables = project.variables(&mut self.console.sources.borrow_mut(), &mut ask)?;
         let locking =
             if walk.lock { Locking::Locked(operation, walk.lock_timeout) } else { Locking::Unlocked };
         let mut run = Run::start(project, locking, reporter, interrupts.clone())?;

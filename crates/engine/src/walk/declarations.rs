@@ -7,7 +7,7 @@ use trueform_config::{Import, Output, ProviderBlock, Repeat, Variable};
 use trueform_eval::{decode_body, evaluate};
 use trueform_plan::{Blocker, Cause, Hold};
 use trueform_syntax::{Diagnostic, Severity};
-use trueform_value::{Marks, Type, Value, convert::convert};
+use trueform_value::{Type, Value, convert::convert};
 
 use super::{
     Each, Frame, ModuleInstance, Outcome, Phase, Shape, Stage, Walk, check_conditions, expansion,
@@ -85,34 +85,7 @@ impl<'w> Walk<'w> {
         {
             self.report(Diagnostic::warning(format!("Variable {name:?} is deprecated"), &**advice).at(span));
         }
-        let value = match (given.filter(|value| variable.nullable || !value.is_null()), &variable.default) {
-            (Some(value), _) => match &variable.constraint {
-                Some(constraint) => constraint.apply(&value).map_err(|problem| {
-                    // A path can hold a map's key, which is part of the secret.
-                    let is_secret = variable.sensitive || !value.deep_marks().is_empty();
-                    let problem = if is_secret { problem.message } else { problem.to_string() };
-                    error(
-                        "Invalid value for input variable",
-                        format!("The value for {name:?} does not fit its type: {problem}."),
-                    )
-                })?,
-                None => value,
-            },
-            (None, Some(default)) => default.clone(),
-            (None, None) if argument.is_some() || self.variables.contains_key(name) => {
-                return Err(error(
-                    "Required variable not set",
-                    format!("{name:?} has nullable = false, so it cannot be null."),
-                )
-                .into());
-            }
-            (None, None) => {
-                let detail = format!(
-                    "Give {name:?} a value with -var, -var-file, a terraform.tfvars file or TF_VAR_{name}."
-                );
-                return Err(error("No value for required variable", detail).into());
-            }
-        };
+        let value = variable.take(given).map_err(|error| error.at(span))?;
         if !variable.ephemeral && value.deep_marks().is_ephemeral() {
             return Err(error(
                 "Ephemeral value not allowed",
@@ -125,7 +98,7 @@ impl<'w> Walk<'w> {
             (Stage::Validate, None) => Value::dynamic(),
             _ => value,
         };
-        let value = value.marked(marks(variable.sensitive, variable.ephemeral));
+        let value = value.marked(variable.marks());
         self.engine.secrets.learn(&value);
         Ok(value)
     }
@@ -156,7 +129,7 @@ impl<'w> Walk<'w> {
                 "To export it all the same, add sensitive = true to the output.",
             );
         }
-        Ok(value.marked(marks(output.sensitive, output.ephemeral)))
+        Ok(value.marked(output.marks()))
     }
 
     /// Only evaluates the configuration. The provider starts when an object needs it.
@@ -331,11 +304,6 @@ fn import_instances(import: &Import, frame: &Frame) -> Outcome<Vec<Each>> {
         .at(expr.span)
         .into()),
     }
-}
-
-fn marks(sensitive: bool, ephemeral: bool) -> Marks {
-    let mark = |wanted: bool, mark: Marks| if wanted { mark } else { Marks::NONE };
-    mark(sensitive, Marks::SENSITIVE) | mark(ephemeral, Marks::EPHEMERAL)
 }
 
 pub(crate) fn changed_since_plan(address: &dyn std::fmt::Display) -> Diagnostic {

@@ -38,7 +38,7 @@ pub struct Process<'p> {
 impl<'p> Process<'p> {
     pub fn start(world: &'p Shared, machine: &'p Machine, files: &BTreeMap<String, String>) -> Self {
         let mut read = |dir: &str| Ok([("main.tf".to_owned(), files[dir].as_str().into())].into());
-        let (config, diagnostics) = Config::load(&mut read, &mut Sources::default());
+        let (config, _, diagnostics) = Config::load(&mut read, &mut Sources::default());
         assert!(diagnostics.is_empty(), "{diagnostics:?} in {files:?}");
         let factory: Arc<dyn Factory> = Arc::new(Simulated(world.clone()));
         let providers = Providers::new(HashMap::from([(ProviderSource::implied("sim"), factory)]));

@@ -1,0 +1,168 @@
+//! Reads the root module, and every module that it calls.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use trueform_address::ModulePath;
+use trueform_eval::evaluate;
+use trueform_syntax::ast::Expr;
+use trueform_syntax::{Diagnostic, Diagnostics, Sources};
+use trueform_value::{Str, Type, convert::convert};
+
+use crate::{Config, Constants, Inputs, Module, ModuleCall, ModuleFiles, ModuleId, ModuleNode, files};
+
+/// Far above real use. A module that calls itself, also through a link, ends here.
+const MAX_DEPTH: usize = 64;
+/// Modules that each call the next several times multiply.
+const MAX_MODULES: usize = 200_000;
+
+/// Where a configuration comes from. Directories are named from the root module's.
+pub trait Origin {
+    /// The configuration files of a directory.
+    fn files(&mut self, dir: &str) -> Result<ModuleFiles, String>;
+
+    /// Asked once, when the root module has been read.
+    fn inputs(&mut self, _root: &Module, _sources: &mut Sources) -> Inputs {
+        Inputs::default()
+    }
+
+    /// The directory of a module whose source is not a local path.
+    fn locate(&mut self, _call: &ModulePath, source: &ModuleSource) -> Result<String, Diagnostic> {
+        Err(Diagnostic::error(
+            "Module not installed",
+            format!("{} is not here. Use a local path.", source.address),
+        ))
+    }
+}
+
+impl<F: FnMut(&str) -> Result<ModuleFiles, String>> Origin for F {
+    fn files(&mut self, dir: &str) -> Result<ModuleFiles, String> {
+        self(dir)
+    }
+}
+
+/// A call's `source` and `version`, evaluated.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModuleSource {
+    pub address: Str,
+    pub version: Option<Str>,
+}
+
+impl ModuleSource {
+    /// The path, if it is one.
+    pub fn local_path(&self) -> Option<String> {
+        let path = self.address.replace('\\', "/");
+        let is_local =
+            ["./", "../", "/"].iter().any(|start| path.starts_with(start)) || path == "." || path == "..";
+        is_local.then_some(path)
+    }
+}
+
+struct Loader<'a> {
+    origin: &'a mut dyn Origin,
+    sources: &'a mut Sources,
+    parsed: HashMap<String, Arc<Module>>,
+    config: Config,
+    inputs: Inputs,
+    diagnostics: Diagnostics,
+}
+
+/// A limit was passed, so loading ends.
+struct TooLarge;
+
+impl Config {
+    /// With errors, the configuration lacks what they concern.
+    pub fn load(origin: &mut dyn Origin, sources: &mut Sources) -> (Self, Inputs, Diagnostics) {
+        let (parsed, config, inputs, diagnostics) = Default::default();
+        let mut loader = Loader { origin, sources, parsed, config, inputs, diagnostics };
+        let module = loader.module(".").unwrap_or_else(|problem| {
+            loader.diagnostics.push(Diagnostic::error("Unreadable configuration", problem));
+            Arc::default()
+        });
+        loader.inputs = loader.origin.inputs(&module, loader.sources);
+        let (path, source, children) = Default::default();
+        let _ = loader.add(ModuleNode { path, source, dir: ".".into(), caller: None, module, children });
+        if !loader.diagnostics.iter().any(Diagnostic::is_error) {
+            (1..loader.config.modules.len())
+                .for_each(|id| loader.config.check_call(id, &mut loader.diagnostics));
+        }
+        loader.config.sources = loader.sources.clone();
+        (loader.config, loader.inputs, loader.diagnostics)
+    }
+}
+
+impl Loader<'_> {
+    fn module(&mut self, dir: &str) -> Result<Arc<Module>, String> {
+        if let Some(module) = self.parsed.get(dir) {
+            return Ok(module.clone());
+        }
+        let files = self.origin.files(dir)?;
+        let blocks = files::parse(dir, &files, self.sources, &mut self.diagnostics);
+        let module = Arc::new(Module::decode(blocks, &mut self.diagnostics));
+        self.config.snapshot.insert(dir.to_owned(), files);
+        self.parsed.insert(dir.to_owned(), module.clone());
+        Ok(module)
+    }
+
+    fn add(&mut self, node: ModuleNode) -> Result<(), TooLarge> {
+        let (id, module, depth) = (self.config.modules.len(), node.module.clone(), node.path.0.len());
+        self.config.modules.push(node);
+        for (position, call) in module.calls.iter().enumerate() {
+            let child_id = self.config.modules.len();
+            if depth >= MAX_DEPTH || child_id >= MAX_MODULES {
+                let detail = format!(
+                    "Modules can nest {MAX_DEPTH} deep, and number {MAX_MODULES} in all. Check that no module calls itself."
+                );
+                self.diagnostics.push(Diagnostic::error("Too many nested modules", detail).at(call.span));
+                return Err(TooLarge);
+            }
+            match self.child(id, position, call) {
+                Ok(child) => {
+                    self.config.modules[id].children.insert(call.name.clone(), child_id);
+                    self.add(child)?;
+                }
+                Err(errors) => self.diagnostics.extend(errors),
+            }
+        }
+        Ok(())
+    }
+
+    fn child(
+        &mut self,
+        parent: ModuleId,
+        position: usize,
+        call: &ModuleCall,
+    ) -> Result<ModuleNode, Diagnostics> {
+        let version = call.version.as_ref().map(|expr| self.text(parent, expr)).transpose()?.flatten();
+        let null = || Diagnostic::error("Invalid module source", "It must not be null.").at(call.source.span);
+        let source = ModuleSource { address: self.text(parent, &call.source)?.ok_or_else(null)?, version };
+        let path = self.config.modules[parent].path.child(call.name.clone());
+        let dir = match (source.local_path(), call.version.as_ref().filter(|_| source.version.is_some())) {
+            (Some(_), Some(version)) => {
+                let detail = "A local module has no versions. Remove it.";
+                return Err(Diagnostic::error("Invalid version constraint", detail).at(version.span).into());
+            }
+            (Some(local), None) => files::join(&self.config.modules[parent].dir, &local),
+            (None, _) => self.origin.locate(&path, &source).map_err(|error| error.at(call.source.span))?,
+        };
+        let unreadable = |problem| Diagnostic::error("Unreadable module directory", problem).at(call.span);
+        let module = self.module(&dir).map_err(unreadable)?;
+        let caller = Some((parent, position));
+        Ok(ModuleNode { path, source, dir: dir.into(), caller, module, children: HashMap::new() })
+    }
+
+    fn text(&self, module: ModuleId, expr: &Expr) -> Result<Option<Str>, Diagnostics> {
+        let value = evaluate(expr, &Constants::new(&self.config, &self.inputs, module))?;
+        let problem = match convert(&value, &Type::String) {
+            Ok(text) if !text.marks().is_empty() => {
+                "it is stored and shown, so it must hold no secret".to_owned()
+            }
+            Ok(text) if text.is_known() => return Ok(text.as_str().map(Str::from)),
+            Ok(_) => "it must be known before planning".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(Diagnostic::error("Unsuitable value", format!("Write a string here: {problem}."))
+            .at(expr.span)
+            .into())
+    }
+}
