@@ -2,7 +2,7 @@
 //!
 //! An entry is named after the executable's path, inode, size and times. No change to a file keeps its
 //! change time, so there is no need to read a binary that may be a gigabyte long. The entry holds the
-//! protocol's number, the reply, and a CRC-32 of both.
+//! protocol's number, the replies, and a CRC-32 of both.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -13,12 +13,12 @@ use std::time::Duration;
 use prost::Message;
 use prost::bytes::Bytes;
 use sha2::{Digest, Sha256};
+use trueform_wire::Protocol;
 
-use crate::protocol::Protocol;
-use crate::wire::SchemaReply;
+use crate::catalog::Replies;
 
-/// Changes with the layout, and when `SchemaReply` gains a field.
-const DIRECTORY: &str = "schemas-v2";
+/// Changes with the layout, and when a reply gains a field.
+const DIRECTORY: &str = "schemas-v3";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub struct CacheEntry {
@@ -36,22 +36,22 @@ impl CacheEntry {
         (start != *b"#!").then(|| Self { dir: cache_dir.join(DIRECTORY), executable: executable.into(), key })
     }
 
-    pub fn read(&self) -> Option<(Protocol, SchemaReply)> {
+    pub fn read(&self) -> Option<(Protocol, Replies)> {
         let stored = Bytes::from(fs::read(self.dir.join(&self.key)).ok()?);
         let (body, checksum) = stored.split_last_chunk()?;
         let (protocol, reply) =
             body.split_first().filter(|_| crc32fast::hash(body).to_le_bytes() == *checksum)?;
-        Some((Protocol::from_number(*protocol)?, SchemaReply::decode(stored.slice_ref(reply)).ok()?))
+        Some((Protocol::from_number(*protocol)?, Replies::decode(stored.slice_ref(reply)).ok()?))
     }
 
-    pub fn write(&self, protocol: Protocol, reply: &SchemaReply) {
+    pub fn write(&self, protocol: Protocol, reply: &Replies) {
         // The executable may have been replaced since this entry was named.
         if key(&self.executable).as_ref() == Some(&self.key) {
             let _ = self.try_write(protocol, reply);
         }
     }
 
-    fn try_write(&self, protocol: Protocol, reply: &SchemaReply) -> io::Result<()> {
+    fn try_write(&self, protocol: Protocol, reply: &Replies) -> io::Result<()> {
         let mut stored = vec![protocol as u8];
         reply.encode(&mut stored)?;
         stored.extend(crc32fast::hash(&stored).to_le_bytes());

@@ -6,9 +6,16 @@ use std::sync::{Arc, OnceLock};
 use prost::bytes::Bytes;
 use trueform_provider::{Catalog, TypeKind};
 use trueform_schema::{Function, Schema};
+use trueform_wire::{self as wire, Protocol, decode};
 
-use crate::protocol::Protocol;
-use crate::{decode, wire};
+/// All that a provider says about itself.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Replies {
+    #[prost(message, required, tag = 1)]
+    pub schemas: wire::SchemaReply,
+    #[prost(message, required, tag = 2)]
+    pub identities: wire::IdentitySchemasReply,
+}
 
 pub struct Schemas {
     pub capabilities: wire::ServerCapabilities,
@@ -17,6 +24,8 @@ pub struct Schemas {
     meta: Option<Arc<Schema>>,
     resources: Shelf<Schema>,
     data_sources: Shelf<Schema>,
+    ephemerals: Shelf<Schema>,
+    identities: Shelf<Schema>,
     lists: Shelf<Schema>,
     functions: Shelf<Function>,
 }
@@ -40,7 +49,8 @@ impl<T> Shelf<T> {
 }
 
 impl Schemas {
-    pub fn new(protocol: Protocol, reply: &wire::SchemaReply) -> Result<Self, String> {
+    pub fn new(protocol: Protocol, replies: &Replies) -> Result<Self, String> {
+        let reply = &replies.schemas;
         let decode = |encoded: &Bytes| decode::schema(protocol, encoded.clone()).map(Arc::new);
         Ok(Self {
             capabilities: reply.server_capabilities.clone().unwrap_or_default(),
@@ -49,6 +59,8 @@ impl Schemas {
             meta: (!reply.provider_meta.is_empty()).then(|| decode(&reply.provider_meta)).transpose()?,
             resources: Shelf::new(&reply.resource_schemas),
             data_sources: Shelf::new(&reply.data_source_schemas),
+            ephemerals: Shelf::new(&reply.ephemeral_resource_schemas),
+            identities: Shelf::new(&replies.identities.identity_schemas),
             lists: Shelf::new(&reply.list_resource_schemas),
             functions: Shelf::new(&reply.functions),
         })
@@ -64,6 +76,10 @@ impl Schemas {
         self.lists.get(name, |encoded| decode::schema(self.protocol, encoded))
     }
 
+    pub fn find_identity(&self, name: &str) -> Option<Decoded<Schema>> {
+        self.identities.get(name, decode::identity)
+    }
+
     pub fn find_function(&self, name: &str) -> Option<Decoded<Function>> {
         self.functions.get(name, decode::function)
     }
@@ -71,7 +87,8 @@ impl Schemas {
     fn shelf(&self, kind: TypeKind) -> &Shelf<Schema> {
         match kind {
             TypeKind::Resource => &self.resources,
-            TypeKind::Data | TypeKind::Ephemeral => &self.data_sources,
+            TypeKind::Data => &self.data_sources,
+            TypeKind::Ephemeral => &self.ephemerals,
         }
     }
 }
@@ -95,5 +112,13 @@ impl Catalog for Schemas {
 
     fn function(&self, name: &str) -> Option<Arc<Function>> {
         self.find_function(name)?.ok()
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        self.functions.0.keys().cloned().collect()
+    }
+
+    fn identity(&self, type_name: &str) -> Option<Arc<Schema>> {
+        self.find_identity(type_name)?.ok()
     }
 }

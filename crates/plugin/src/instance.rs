@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use trueform_provider::{
-    Answer, ApplyRequest, Catalog, ListRequest, Listed, Listing, Nature, Object, PlanRequest, Planned,
-    Problem, Provider, ReadRequest, StoredObject, TypeKind,
+    Answer, ApplyRequest, Catalog, Lease, ListRequest, Listed, Listing, MoveRequest, Nature, Object,
+    PlanRequest, Planned, Problem, Provider, ReadRequest, StoredObject, TypeKind,
 };
 use trueform_schema::Block;
-use trueform_value::{Type, Value, msgpack};
+use trueform_value::{Type, Value};
+use trueform_wire::{self as wire, Method, decode};
 
 use crate::catalog::Schemas;
 use crate::process::Process;
-use crate::protocol::Method;
-use crate::{decode, wire};
 
 /// The version of OpenTofu whose behaviour providers may count on.
 const ENGINE_VERSION: &str = "1.11.0";
@@ -30,10 +29,19 @@ pub struct Instance {
 }
 
 fn encode(value: &Value, ty: &Type) -> Result<Option<wire::DynamicValue>, Problem> {
-    match msgpack::encode(value, ty) {
-        Ok(msgpack) => Ok(Some(wire::DynamicValue { msgpack, json: String::new() })),
+    match wire::encode::value(value, ty) {
+        Ok(encoded) => Ok(Some(encoded)),
         Err(error) => Err(Problem::error("Value does not fit the provider's schema", format!("{error}."))),
     }
+}
+
+fn raw(stored: StoredObject<'_>) -> (i64, Option<wire::RawState>) {
+    let state = wire::RawState { json: stored.json.into(), flatmap: Vec::new() };
+    (stored.schema_version.try_into().unwrap_or(i64::MAX), Some(state))
+}
+
+fn leased(type_name: &str, lease: &Lease) -> wire::Leased {
+    wire::Leased { type_name: type_name.into(), private: lease.private.clone() }
 }
 
 /// Turns a call that could not be made into an answer.
@@ -74,7 +82,11 @@ impl Instance {
     }
 
     fn type_of(&self, kind: TypeKind, name: &str) -> Result<Type, Problem> {
-        let what = if kind == TypeKind::Data { "data source" } else { "resource type" };
+        let what = match kind {
+            TypeKind::Resource => "resource type",
+            TypeKind::Data => "data source",
+            TypeKind::Ephemeral => "ephemeral resource type",
+        };
         Ok(self.found(what, name, self.schemas.find(kind, name))?.block.ty.clone())
     }
 
@@ -85,7 +97,8 @@ impl Instance {
     }
 
     fn decode(&self, encoded: Option<&wire::DynamicValue>, ty: &Type) -> Result<Value, Problem> {
-        decode::value(encoded, ty).map_err(|error| self.process.nonsense(error))
+        decode::value(encoded, ty)
+            .map_err(|error| self.process.nonsense(format!("a value does not fit its schema: {error}")))
     }
 
     /// A deferred reply holds a placeholder, which must not pass for a fact.
@@ -93,6 +106,54 @@ impl Instance {
         deferred.map_or(Ok(()), |()| {
             Err(self.process.nonsense("it deferred the work, which it was not allowed to do"))
         })
+    }
+
+    async fn read_object(
+        &self,
+        request: ReadRequest<'_>,
+        identity: Option<wire::Identity>,
+    ) -> Answer<Object> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Resource, request.type_name)?;
+            let request = wire::Read {
+                type_name: request.type_name.into(),
+                current_state: encode(request.current, &ty)?,
+                private: request.private.into(),
+                provider_meta: self.meta(request.meta)?,
+                client_capabilities: CAPABILITIES,
+                current_identity: identity,
+            };
+            let reply: wire::ReadReply = self.process.call(Method::Read, request).await?;
+            Ok(answer(reply.diagnostics, || {
+                self.refuse_deferral(reply.deferred)?;
+                Ok(Object {
+                    private: reply.private,
+                    ..Object::new(self.decode(reply.new_state.as_ref(), &ty)?)
+                })
+            }))
+        })
+        .await
+    }
+
+    /// Each object with the identity that the provider gave it.
+    async fn import_objects(&self, request: wire::Import) -> Answer<Vec<(Object, Option<wire::Identity>)>> {
+        attempt(async {
+            let type_name = request.type_name.clone();
+            let ty = self.type_of(TypeKind::Resource, &type_name)?;
+            let request = wire::Import { client_capabilities: CAPABILITIES, ..request };
+            let reply: wire::ImportReply = self.process.call(Method::Import, request).await?;
+            Ok(answer(reply.diagnostics, || {
+                self.refuse_deferral(reply.deferred)?;
+                let of_type =
+                    reply.imported_resources.into_iter().filter(|found| found.type_name == type_name);
+                let objects = of_type.map(|found| {
+                    let value = self.decode(found.state.as_ref(), &ty)?;
+                    Ok((Object { private: found.private, ..Object::new(value) }, found.identity))
+                });
+                objects.collect()
+            }))
+        })
+        .await
     }
 
     async fn list_all(&self, type_name: &str, arguments: &Block) -> Result<Vec<Listed>, Problem> {
@@ -153,7 +214,12 @@ impl Provider for Instance {
                         wire::ValidateResource { type_name, config, client_capabilities: CAPABILITIES };
                     self.process.call(Method::ValidateResource, request).await?
                 }
-                TypeKind::Data | TypeKind::Ephemeral => {
+                TypeKind::Ephemeral => {
+                    self.process
+                        .call(Method::ValidateEphemeral, wire::ValidateData { type_name, config })
+                        .await?
+                }
+                TypeKind::Data => {
                     self.process.call(Method::ValidateData, wire::ValidateData { type_name, config }).await?
                 }
             };
@@ -165,11 +231,8 @@ impl Provider for Instance {
     async fn upgrade(&self, type_name: &str, stored: StoredObject<'_>) -> Answer<Value> {
         attempt(async {
             let ty = self.type_of(TypeKind::Resource, type_name)?;
-            let request = wire::Upgrade {
-                type_name: type_name.into(),
-                version: stored.schema_version.try_into().unwrap_or(i64::MAX),
-                raw_state: Some(wire::RawState { json: stored.json.into() }),
-            };
+            let (version, raw_state) = raw(stored);
+            let request = wire::Upgrade { type_name: type_name.into(), version, raw_state };
             let reply: wire::UpgradeReply = self.process.call(Method::Upgrade, request).await?;
             Ok(answer(reply.diagnostics, || self.decode(reply.upgraded_state.as_ref(), &ty)))
         })
@@ -177,25 +240,7 @@ impl Provider for Instance {
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
-        attempt(async {
-            let ty = self.type_of(TypeKind::Resource, request.type_name)?;
-            let request = wire::Read {
-                type_name: request.type_name.into(),
-                current_state: encode(request.current, &ty)?,
-                private: request.private.into(),
-                provider_meta: self.meta(request.meta)?,
-                client_capabilities: CAPABILITIES,
-            };
-            let reply: wire::ReadReply = self.process.call(Method::Read, request).await?;
-            Ok(answer(reply.diagnostics, || {
-                self.refuse_deferral(reply.deferred)?;
-                Ok(Object {
-                    private: reply.private,
-                    ..Object::new(self.decode(reply.new_state.as_ref(), &ty)?)
-                })
-            }))
-        })
-        .await
+        self.read_object(request, None).await
     }
 
     async fn read_data(&self, type_name: &str, config: &Value, meta: Option<&Value>) -> Answer<Value> {
@@ -287,29 +332,97 @@ impl Provider for Instance {
     }
 
     async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>> {
+        let request = wire::Import { type_name: type_name.into(), id: id.into(), ..Default::default() };
+        let Answer { value, problems } = self.import_objects(request).await;
+        Answer { value: value.map(|found| found.into_iter().map(|(object, _)| object).collect()), problems }
+    }
+
+    /// The provider may need the identity for its first read, and no state keeps one, so that read happens here.
+    async fn import_by_identity(&self, type_name: &str, identity: &Value) -> Answer<Vec<Object>> {
         attempt(async {
+            let Some(schema) = self.schemas.find_identity(type_name) else {
+                return Err(Problem::error(
+                    "No import by identity",
+                    format!("Import {type_name} by its id."),
+                ));
+            };
+            let ty = &self.found("identity", type_name, Some(schema))?.block.ty;
+            let asked = Some(wire::Identity { identity_data: encode(identity, ty)? });
+            let request =
+                wire::Import { type_name: type_name.into(), identity: asked.clone(), ..Default::default() };
+            let Answer { value, mut problems } = self.import_objects(request).await;
+            let Some(imported) = value else { return Ok(Answer { value: None, problems }) };
+            let mut objects = Vec::new();
+            for (Object { value, private, .. }, identity) in imported {
+                let request = ReadRequest { type_name, current: &value, private: &private, meta: None };
+                let read = self.read_object(request, identity.or_else(|| asked.clone())).await;
+                problems.extend(read.problems);
+                let Some(object) = read.value else { return Ok(Answer { value: None, problems }) };
+                objects.extend(Some(object).filter(|object| !object.value.is_null()));
+            }
+            Ok(Answer { value: Some(objects), problems })
+        })
+        .await
+    }
+
+    async fn move_state(&self, request: MoveRequest<'_>) -> Answer<Object> {
+        attempt(async {
+            let MoveRequest { type_name, from_type, .. } = request;
             let ty = self.type_of(TypeKind::Resource, type_name)?;
-            let request = wire::Import {
+            if !self.schemas.capabilities.move_resource_state {
+                let detail = format!("{type_name} cannot take over a {from_type}. Import it instead.");
+                return Err(Problem::error("Unsupported move between types", detail));
+            }
+            let (source_schema_version, source_state) = raw(request.stored);
+            let request = wire::Move {
+                source_provider_address: request.from_provider.into(),
+                source_type_name: from_type.into(),
+                source_schema_version,
+                source_state,
+                target_type_name: type_name.into(),
+                source_private: request.private.into(),
+            };
+            let reply: wire::MoveReply = self.process.call(Method::Move, request).await?;
+            Ok(answer(reply.diagnostics, || match self.decode(reply.target_state.as_ref(), &ty)? {
+                value if value.is_null() => Err(self.process.nonsense("the moved object is missing")),
+                value => Ok(Object { private: reply.target_private, ..Object::new(value) }),
+            }))
+        })
+        .await
+    }
+
+    async fn open(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
+        attempt(async {
+            let ty = self.type_of(TypeKind::Ephemeral, type_name)?;
+            let request = wire::Open {
                 type_name: type_name.into(),
-                id: id.into(),
+                config: encode(config, &ty)?,
                 client_capabilities: CAPABILITIES,
             };
-            let reply: wire::ImportReply = self.process.call(Method::Import, request).await?;
+            let reply: wire::OpenReply = self.process.call(Method::Open, request).await?;
             Ok(answer(reply.diagnostics, || {
                 self.refuse_deferral(reply.deferred)?;
-                let object = |found: wire::Imported| {
-                    Ok(Object {
-                        private: found.private,
-                        ..Object::new(self.decode(found.state.as_ref(), &ty)?)
-                    })
-                };
-                reply
-                    .imported_resources
-                    .into_iter()
-                    .filter(|found| found.type_name == type_name)
-                    .map(object)
-                    .collect()
+                let lease = Lease { private: reply.private, renew_at: reply.renew_at.and_then(decode::time) };
+                Ok((self.decode(reply.result.as_ref(), &ty)?, lease))
             }))
+        })
+        .await
+    }
+
+    async fn renew(&self, type_name: &str, lease: &Lease) -> Answer<Lease> {
+        attempt(async {
+            let reply: wire::RenewReply = self.process.call(Method::Renew, leased(type_name, lease)).await?;
+            let lease = Lease { private: reply.private, renew_at: reply.renew_at.and_then(decode::time) };
+            Ok(answer(reply.diagnostics, || Ok(lease)))
+        })
+        .await
+    }
+
+    async fn release(&self, type_name: &str, lease: &Lease) -> Answer<()> {
+        attempt(async {
+            let reply: wire::DiagnosticsReply =
+                self.process.call(Method::Close, leased(type_name, lease)).await?;
+            Ok(answer(reply.diagnostics, || Ok(())))
         })
         .await
     }

@@ -9,13 +9,11 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
+use trueform_wire::{MAGIC_COOKIE, MAGIC_COOKIE_NAME, Protocol};
 
 use crate::PluginSpec;
 use crate::output::shortened;
-use crate::protocol::Protocol;
 
-/// Tells a plugin that a host started it. It is no secret.
-const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 /// A socket's path may have 103 bytes on macOS, and the directory and file names take up to 40.
 const LONGEST_SOCKET_PARENT: usize = 60;
 const LOG_LEVELS: [&str; 6] = [
@@ -50,7 +48,7 @@ pub async fn spawn(spec: &PluginSpec, socket_dir: &Path) -> io::Result<Child> {
         .env_remove("PLUGIN_CLIENT_CERT")
         .env_remove("PLUGIN_MULTIPLEX_GRPC")
         .env_remove("PLUGIN_UNIX_SOCKET_GROUP")
-        .env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE)
+        .env(MAGIC_COOKIE_NAME, MAGIC_COOKIE)
         .env("PLUGIN_PROTOCOL_VERSIONS", "6,5")
         .env("PLUGIN_UNIX_SOCKET_DIR", socket_dir)
         .stdin(Stdio::null())

@@ -5,18 +5,16 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod attach;
 mod background;
 mod cache;
 mod catalog;
-mod decode;
 mod instance;
 mod launch;
 mod output;
 mod process;
-mod protocol;
 #[cfg(test)]
 mod tests;
-mod wire;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -25,12 +23,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::{Mutex, OnceCell};
 use trueform_provider::{Catalog, Factory, Problem, Provider};
+use trueform_schema::Schema;
+use trueform_wire::{self as wire, Method, decode};
 
+use crate::attach::Attachment;
 use crate::cache::CacheEntry;
-use crate::catalog::Schemas;
+use crate::catalog::{Replies, Schemas};
 use crate::instance::Instance;
 use crate::process::Process;
-use crate::protocol::Method;
 
 #[derive(Clone, Debug)]
 pub struct PluginSpec {
@@ -44,9 +44,14 @@ pub struct PluginSpec {
     pub env: Vec<(OsString, OsString)>,
 }
 
-/// One provider executable. Nothing starts until it is needed.
+enum Source {
+    Executable(Arc<PluginSpec>),
+    Attached(Attachment),
+}
+
+/// One provider. Nothing starts or connects until it is needed.
 pub struct Plugin {
-    spec: Arc<PluginSpec>,
+    source: Source,
     schemas: OnceCell<Arc<Schemas>>,
     /// The process that served the schemas, until `start` takes it.
     spare: Mutex<Option<Process>>,
@@ -54,7 +59,31 @@ pub struct Plugin {
 
 impl Plugin {
     pub fn new(spec: PluginSpec) -> Self {
-        Self { spec: Arc::new(spec), schemas: OnceCell::new(), spare: Mutex::new(None) }
+        Self::of(Source::Executable(Arc::new(spec)))
+    }
+
+    /// A provider that is running already, from the value of its entry in `TF_REATTACH_PROVIDERS`. All
+    /// instances share that process, and none ends it. The error is a clause that says what is wrong.
+    pub fn attached(name: &str, reattach_json: &str) -> Result<Self, String> {
+        Attachment::parse(name, reattach_json).map(Source::Attached).map(Self::of)
+    }
+
+    /// The resource types that can be listed, each with the arguments of its listing.
+    pub async fn listings(&self) -> Result<Vec<(String, Arc<Schema>)>, Problem> {
+        let schemas = self.schemas().await?;
+        let types = schemas.names(trueform_provider::TypeKind::Resource).into_iter();
+        Ok(types.filter_map(|name| Some((name.clone(), schemas.find_list(&name)?.ok()?))).collect())
+    }
+
+    fn of(source: Source) -> Self {
+        Self { source, schemas: OnceCell::new(), spare: Mutex::new(None) }
+    }
+
+    async fn process(&self) -> Result<Process, Problem> {
+        match &self.source {
+            Source::Executable(spec) => Process::start(spec.clone()).await,
+            Source::Attached(attachment) => Process::attach(attachment.clone()).await,
+        }
     }
 
     async fn schemas(&self) -> Result<Arc<Schemas>, Problem> {
@@ -62,13 +91,21 @@ impl Plugin {
     }
 
     async fn load_schemas(&self) -> Result<Schemas, Problem> {
-        let entry = self.spec.cache_dir.as_ref().and_then(|dir| CacheEntry::new(dir, &self.spec.executable));
+        let entry = match &self.source {
+            Source::Executable(spec) => {
+                spec.cache_dir.as_ref().and_then(|dir| CacheEntry::new(dir, &spec.executable))
+            }
+            Source::Attached(_) => None,
+        };
         let cached = entry.as_ref().and_then(CacheEntry::read);
         if let Some(schemas) = cached.and_then(|(protocol, reply)| Schemas::new(protocol, &reply).ok()) {
             return Ok(schemas);
         }
-        let process = Process::start(self.spec.clone()).await?;
-        let reply = fetch_schemas(&process).await?;
+        let process = self.process().await?;
+        let reply = Replies {
+            schemas: fetch_schemas(&process).await?,
+            identities: process.call_if_served(Method::IdentitySchemas, ()).await?.unwrap_or_default(),
+        };
         let schemas = Schemas::new(process.protocol, &reply).map_err(|error| process.nonsense(error))?;
         // Any other provider must be asked on each start, and has not promised to answer the same.
         if let Some(entry) = entry.filter(|_| schemas.capabilities.get_provider_schema_optional) {
@@ -97,7 +134,7 @@ impl Factory for Plugin {
         let process = match spare {
             Some(process) => process,
             None => {
-                let process = Process::start(self.spec.clone()).await?;
+                let process = self.process().await?;
                 if !schemas.capabilities.get_provider_schema_optional {
                     fetch_schemas(&process).await?;
                 }

@@ -15,9 +15,10 @@ const SHOWN_LINE_CHARS: usize = 500;
 /// A longer line is read in pieces.
 const READ_LINE_BYTES: u64 = 1 << 20;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Output(Arc<Mutex<Kept>>);
 
+#[derive(Default)]
 struct Kept {
     lines: VecDeque<String>,
     /// From a panic on, the first lines are kept instead of the last: they hold the cause.
@@ -49,7 +50,7 @@ impl PluginSpec {
 impl Output {
     pub fn new(spec: &PluginSpec) -> Self {
         let log = spec.wants_logs().then(|| spec.open_log());
-        Self(Arc::new(Mutex::new(Kept { lines: VecDeque::new(), has_panicked: false, log })))
+        Self(Arc::new(Mutex::new(Kept { log, ..Kept::default() })))
     }
 
     /// Reads to the end, since a plugin blocks once its pipe is full.

@@ -20,18 +20,20 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
 use trueform_provider::{Nature, Problem};
+use trueform_wire::{self as wire, Method, Protocol};
 
+use crate::attach::Attachment;
 use crate::output::{Output, read_line};
-use crate::protocol::{Method, Protocol};
-use crate::{PluginSpec, background, launch, wire};
+use crate::{PluginSpec, background, launch};
 
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(60);
 /// For a process whose connection broke to end, and for its last words to arrive.
 const DEATH_WAIT: Duration = Duration::from_secs(2);
 /// For a process that was asked to end. Real providers take a few milliseconds.
 const SHUTDOWN_WAIT: Duration = Duration::from_millis(250);
 
-/// Dropping it kills the plugin.
+/// Dropping it kills the plugin, if we started it.
 pub struct Process {
     pub protocol: Protocol,
     pub(crate) channel: Channel,
@@ -48,7 +50,7 @@ struct Lease {
 /// What can be learnt of a process from outside.
 #[derive(Clone)]
 struct Life {
-    spec: Arc<PluginSpec>,
+    name: Arc<str>,
     output: Output,
     /// How it ended, once it has, and its output is all in.
     end: watch::Receiver<Option<String>>,
@@ -61,6 +63,20 @@ impl Process {
             Self::launch(spec)
                 .await
                 .map_err(|detail| Problem::error(format!("Cannot start provider {name}"), detail))
+        })
+        .await
+    }
+
+    pub async fn attach(Attachment { name, protocol, uri }: Attachment) -> Result<Self, Problem> {
+        background::run(async move {
+            let channel = dial(uri).await.map_err(|failure| {
+                let detail =
+                    format!("It {failure}. Start it again, or take it out of TF_REATTACH_PROVIDERS.");
+                Problem::error(format!("Cannot attach to provider {name}"), detail)
+            })?;
+            // Nobody will report its end.
+            let life = Life { name: name.into(), output: Output::default(), end: watch::channel(None).1 };
+            Ok(Self { protocol, channel, life, lease: Mutex::new(None) })
         })
         .await
     }
@@ -81,7 +97,7 @@ impl Process {
         let (report_end, end) = watch::channel(None);
         tokio::spawn(supervise(child, output.clone(), released, report_end));
         let lease = Lease { _keep_running: keep_running, socket_dir };
-        let life = Life { spec, output, end };
+        let life = Life { name: spec.name.as_str().into(), output, end };
 
         let greeted = match timeout(HANDSHAKE_WAIT, read_line(&mut stdout)).await {
             Ok(Some(line)) => launch::parse_handshake(&line),
@@ -104,7 +120,7 @@ impl Process {
             Err(failure) => {
                 drop(lease);
                 life.end_within(DEATH_WAIT).await;
-                Err(format!("{} {failure}.{}", life.spec.executable.display(), life.output.excerpt()))
+                Err(format!("{} {failure}.{}", spec.executable.display(), life.output.excerpt()))
             }
         }
     }
@@ -121,6 +137,26 @@ impl Process {
         background::run(async move {
             match unary(channel, path, request).await {
                 Ok(reply) => Ok(reply),
+                Err(status) => Err(life.explain(path, &status).await),
+            }
+        })
+        .await
+    }
+
+    /// `None` if the provider is older than the method.
+    pub async fn call_if_served<Reply>(
+        &self,
+        method: Method,
+        request: impl Message + 'static,
+    ) -> Result<Option<Reply>, Problem>
+    where
+        Reply: Message + Default + 'static,
+    {
+        let (channel, life, path) = (self.channel.clone(), self.life.clone(), self.protocol.path(method));
+        background::run(async move {
+            match unary(channel, path, request).await {
+                Ok(reply) => Ok(Some(reply)),
+                Err(status) if status.code() == Code::Unimplemented => Ok(None),
                 Err(status) => Err(life.explain(path, &status).await),
             }
         })
@@ -153,15 +189,19 @@ impl Process {
     /// The problem of a reply that breaks the protocol.
     pub fn nonsense(&self, what: impl Display) -> Problem {
         let detail = format!("In its reply, {what}. This is a bug in the provider.");
-        unanswered(format!("Invalid reply from provider {}", self.life.spec.name), detail)
+        unanswered(format!("Invalid reply from provider {}", self.life.name), detail)
     }
 
-    /// Asks the plugin to end, kills it if it lingers, and waits until it is gone.
+    /// Asks the plugin to end, kills it if it lingers, and waits until it is gone. One that we only
+    /// attached to is left alone.
     pub async fn close(&self) {
         let lease = self.lease.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if lease.is_none() {
+            return;
+        }
         let (channel, life) = (self.channel.clone(), self.life.clone());
         let closed = background::run(async move {
-            tokio::spawn(unary::<()>(channel, "/plugin.GRPCController/Shutdown", ()));
+            tokio::spawn(unary::<()>(channel, wire::SHUTDOWN_PATH, ()));
             life.end_within(SHUTDOWN_WAIT).await;
             drop(lease);
             Ok(life.end_within(DEATH_WAIT).await)
@@ -177,7 +217,7 @@ impl Life {
     }
 
     async fn explain(&self, path: &str, status: &Status) -> Problem {
-        let (name, call) = (&self.spec.name, path.rsplit('/').next().unwrap_or(path));
+        let (name, call) = (&self.name, path.rsplit('/').next().unwrap_or(path));
         let connection_broke =
             status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::Cancelled);
         match self.end_within(if connection_broke { DEATH_WAIT } else { Duration::ZERO }).await {
@@ -221,13 +261,18 @@ async fn supervise(
     report_end.send_replace(Some(end));
 }
 
-async fn connect(socket: &Path, socket_dir: &Path) -> Result<Channel, String> {
+async fn dial(uri: String) -> Result<Channel, String> {
+    let place = uri.trim_start_matches("unix:").trim_start_matches("http://").to_owned();
     let unreachable = |error: tonic::transport::Error| {
         let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-        format!("cannot be reached at {}: {}", socket.display(), cause.unwrap_or(&error))
+        format!("cannot be reached at {place}: {}", cause.unwrap_or(&error))
     };
-    let endpoint = Endpoint::from_shared(format!("unix:{}", socket.display())).map_err(unreachable)?;
-    let channel = endpoint.connect().await.map_err(unreachable)?;
+    let endpoint = Endpoint::from_shared(uri).map_err(unreachable)?;
+    endpoint.connect_timeout(CONNECT_WAIT).connect().await.map_err(unreachable)
+}
+
+async fn connect(socket: &Path, socket_dir: &Path) -> Result<Channel, String> {
+    let channel = dial(format!("unix:{}", socket.display())).await?;
     // Older plugins ignore the directory that we offer. Without a name, their socket takes no
     // second caller and leaves no litter.
     if !socket.starts_with(socket_dir)

@@ -17,7 +17,15 @@ pub struct Block {
     pub attributes: BTreeMap<Str, Attribute>,
     pub blocks: BTreeMap<Str, NestedBlock>,
     pub description: String,
+    /// Whether the description is Markdown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_markdown: bool,
     pub deprecated: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub deprecation_message: String,
+    /// Whether the provider may supply such blocks itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub computed: bool,
     /// The object type of this block's values.
     pub ty: Type,
     /// Whether an attribute at any depth is sensitive.
@@ -32,11 +40,16 @@ pub struct Attribute {
     pub ty: Type,
     pub nested: Option<NestedType>,
     pub description: String,
+    /// Whether the description is Markdown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_markdown: bool,
     pub required: bool,
     pub optional: bool,
     pub computed: bool,
     pub sensitive: bool,
     pub deprecated: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub deprecation_message: String,
     pub write_only: bool,
 }
 
@@ -73,6 +86,12 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     pub variadic: Option<Parameter>,
     pub returns: Type,
+    pub summary: String,
+    pub description: String,
+    /// Whether the description is Markdown.
+    pub is_markdown: bool,
+    /// Empty unless it is deprecated.
+    pub deprecation_message: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +100,38 @@ pub struct Parameter {
     pub ty: Type,
     pub allow_null: bool,
     pub allow_unknown: bool,
+    pub description: String,
+    /// Whether the description is Markdown.
+    pub is_markdown: bool,
+}
+
+impl Function {
+    /// A function with no variadic parameter and no documentation.
+    pub fn new(parameters: Vec<Parameter>, returns: Type) -> Self {
+        Self {
+            parameters,
+            variadic: None,
+            returns,
+            summary: String::new(),
+            description: String::new(),
+            is_markdown: false,
+            deprecation_message: String::new(),
+        }
+    }
+}
+
+impl Parameter {
+    /// A parameter that takes neither null nor unknown.
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            allow_null: false,
+            allow_unknown: false,
+            description: String::new(),
+            is_markdown: false,
+        }
+    }
 }
 
 impl Block {
@@ -98,7 +149,10 @@ impl Block {
             attributes,
             blocks,
             description: String::new(),
+            is_markdown: false,
             deprecated: false,
+            deprecation_message: String::new(),
+            computed: false,
             ty,
             has_sensitive,
             has_write_only,
@@ -127,11 +181,13 @@ impl Attribute {
             ty,
             nested: None,
             description: String::new(),
+            is_markdown: false,
             required: false,
             optional: false,
             computed: false,
             sensitive: false,
             deprecated: false,
+            deprecation_message: String::new(),
             write_only: false,
         }
     }

@@ -1,12 +1,11 @@
 use trueform_schema::{Nesting, check_compatible, check_plan, proposed_new};
 use trueform_value::{Type, json};
+use trueform_wire::{self as wire, Protocol, decode};
 
 use super::*;
-use crate::catalog::Schemas;
+use crate::catalog::{Replies, Schemas};
 use crate::instance::Instance;
 use crate::process::Process;
-use crate::protocol::Protocol;
-use crate::{decode, wire};
 
 /// Creates, stores, upgrades, reads, plans no change and deletes. Returns the object as it was read.
 fn live_a_life(name: &str, type_name: &str, set: &[(&str, Value)]) -> Value {
@@ -193,7 +192,12 @@ fn without_the_capability_a_destroy_is_planned_here() {
     let reply =
         wire::SchemaReply { server_capabilities: None, ..block_on(crate::fetch_schemas(&process)).unwrap() };
     block_on(process.close());
-    let provider = Instance { process, schemas: Schemas::new(Protocol::V5, &reply).unwrap().into() };
+    let provider = Instance {
+        process,
+        schemas: Schemas::new(Protocol::V5, &Replies { schemas: reply, ..Replies::default() })
+            .unwrap()
+            .into(),
+    };
     let (type_name, null) = ("null_resource", &Value::null(Type::Dynamic));
     let prior = &provider.schemas.schema(TypeKind::Resource, type_name).unwrap().block.empty_value();
     let request =
@@ -210,4 +214,48 @@ fn a_reply_may_be_json_but_not_nonsense() {
     assert_eq!(reply(b"", "true"), Ok(Value::bool(true)));
     assert!(reply(b"\xc1", "").is_err() && reply(b"", "[").is_err());
     assert!(decode::schema(Protocol::V6, b"\x12\xff"[..].into()).is_err());
+}
+
+#[test]
+fn an_ephemeral_resource_is_opened_and_closed() {
+    let bench = Bench::new();
+    let (catalog, provider) = configured(&bench.plugin("random"));
+    let (kind, type_name) = (TypeKind::Ephemeral, "random_password");
+    assert!(catalog.names(kind).contains(&type_name.into()) && catalog.names(TypeKind::Data).is_empty());
+    let config = |length: i64| {
+        object(&catalog.schema(kind, type_name).unwrap().block, &[("length", Value::number(length))])
+    };
+    assert!(block_on(provider.validate(kind, type_name, &config(0))).has_errors());
+    ok(provider.validate(kind, type_name, &config(9)));
+    let (opened, lease) = ok(provider.open(type_name, &config(9)));
+    assert_eq!((text(&opened, "result").len(), lease.renew_at), (9, None));
+    assert!(
+        block_on(provider.renew(type_name, &lease)).problems[0].summary.contains("Renew Not Implemented")
+    );
+    ok(provider.release(type_name, &lease));
+}
+
+#[test]
+fn a_move_that_the_provider_refuses_is_an_error() {
+    let bench = Bench::new();
+    let (_, provider) = configured(&bench.plugin("random"));
+    let moved = block_on(provider.move_state(MoveRequest {
+        type_name: "random_id",
+        from_provider: "registry.opentofu.org/hashicorp/null",
+        from_type: "null_resource",
+        stored: StoredObject { schema_version: 0, json: "{}" },
+        private: &[],
+    }));
+    assert!(moved.value.is_none() && moved.problems[0].detail.contains("null_resource"), "{moved:?}");
+}
+
+#[test]
+fn identities_and_function_names_are_in_the_catalog_and_its_cache() {
+    let bench = Bench::new();
+    for _ in 0..2 {
+        let catalog = block_on(bench.plugin("kubernetes").catalog()).unwrap();
+        assert!(catalog.identity("kubernetes_config_map_v1").unwrap().block.attributes["name"].required);
+        assert!(catalog.identity("kubernetes_nothing").is_none());
+        assert!(catalog.function_names().contains(&"manifest_decode".into()));
+    }
 }

@@ -1,5 +1,6 @@
 //! These run real providers. They are inside the crate because one of them checks the wire types.
 
+mod attached;
 mod cache;
 mod calls;
 mod lifetime;

@@ -4,11 +4,19 @@ use prost::Message;
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorProto};
 use tonic_prost::ProstCodec;
+use trueform_wire::{self as wire, Method, Protocol};
 
 use super::*;
+use crate::background;
 use crate::process::{Process, ready};
-use crate::protocol::{Method, Protocol};
-use crate::{background, wire};
+
+/// Fields that are newer than the provider which stands for a protocol.
+const NEWER: [(Protocol, &str, &str); 4] = [
+    (Protocol::V5, "Schema.Block", "computed"),
+    (Protocol::V6, "Schema.Block", "computed"),
+    (Protocol::V6, "Schema.Block", "deprecation_message"),
+    (Protocol::V6, "Schema.Attribute", "deprecation_message"),
+];
 
 #[derive(Clone, PartialEq, Message)]
 struct Question {
@@ -60,11 +68,13 @@ fn agrees_with(provider: &str, protocol: Protocol) {
         let names = aliases.iter().map(|alias| alias.strip_prefix(&format!("{version}:")).unwrap_or(alias));
         for message in names.filter(|name| !name.contains(':')) {
             for (tag, name, encoding) in *fields {
-                let theirs = find(&file.message_type, message)
-                    .field
-                    .iter()
-                    .find(|field| field.number() == *tag)
-                    .unwrap();
+                let theirs =
+                    find(&file.message_type, message).field.iter().find(|field| field.number() == *tag);
+                if *tag >= wire::FIRST_OWN_FIELD || NEWER.contains(&(protocol, message, name)) {
+                    assert!(theirs.is_none(), "{message}.{name}");
+                    continue;
+                }
+                let theirs = theirs.unwrap_or_else(|| panic!("no {message}.{name}"));
                 let readable_as: &[&str] = match theirs.r#type() {
                     Type::Bool => &["bool"],
                     Type::Int64 => &["int64"],
@@ -102,23 +112,7 @@ fn agrees_with(provider: &str, protocol: Protocol) {
     let served = Vec::from_iter(
         service.method.iter().map(|method| format!("/{}.Provider/{}", file.package(), method.name())),
     );
-    use Method::*;
-    for method in [
-        Schema,
-        ValidateProvider,
-        Configure,
-        ValidateResource,
-        ValidateData,
-        Upgrade,
-        Read,
-        ReadData,
-        Plan,
-        Apply,
-        Import,
-        List,
-        CallFunction,
-        Stop,
-    ] {
+    for &method in Method::ALL {
         assert!(served.iter().any(|path| path == protocol.path(method)), "{method:?}");
     }
 

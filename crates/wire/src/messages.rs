@@ -6,7 +6,12 @@
 
 use prost::bytes::Bytes;
 
+/// Fields from this number on are our own. The peers skip them, as any field that they do not know.
+pub const FIRST_OWN_FIELD: i32 = 7000;
+
+pub const SEVERITY_ERROR: i32 = 1;
 pub const SEVERITY_WARNING: i32 = 2;
+pub const MARKDOWN: i32 = 1;
 pub const DEFERRED_FOR_PREREQUISITE: i32 = 3;
 
 macro_rules! messages {
@@ -18,14 +23,12 @@ macro_rules! messages {
             }
         )*
 
-        #[cfg(test)]
         pub const DECLARED: &[(&[&str], &[DeclaredField])] =
             &[$((&$aliases, &[$(($tag, stringify!($field), stringify!($($kind)*))),*])),*];
     };
 }
 
 /// A field's number, name and encoding.
-#[cfg(test)]
 pub type DeclaredField = (i32, &'static str, &'static str);
 
 /// What a plugin wrote to its standard output or error after the handshake.
@@ -33,6 +36,15 @@ pub type DeclaredField = (i32, &'static str, &'static str);
 pub struct StdioData {
     #[prost(bytes = "vec", tag = 2)]
     pub data: Vec<u8>,
+}
+
+/// `google.protobuf.Timestamp`.
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Timestamp {
+    #[prost(int64, tag = 1)]
+    pub seconds: i64,
+    #[prost(int32, tag = 2)]
+    pub nanos: i32,
 }
 
 messages! {
@@ -45,6 +57,7 @@ messages! {
         2 summary: String [string],
         3 detail: String [string],
         4 attribute: Option<AttributePath> [message, optional],
+        7001 not_observed: String [string],
     }
     AttributePath ["AttributePath"] {
         1 steps: Vec<PathStep> [message, repeated],
@@ -61,6 +74,7 @@ messages! {
     ServerCapabilities ["ServerCapabilities"] {
         1 plan_destroy: bool [bool],
         2 get_provider_schema_optional: bool [bool],
+        3 move_resource_state: bool [bool],
     }
     SchemaReply ["GetProviderSchema.Response"] {
         1 provider: Bytes [bytes = "bytes"],
@@ -70,6 +84,7 @@ messages! {
         5 provider_meta: Bytes [bytes = "bytes"],
         6 server_capabilities: Option<ServerCapabilities> [message, optional],
         7 functions: Vec<Entry> [message, repeated],
+        8 ephemeral_resource_schemas: Vec<Entry> [message, repeated],
         9 list_resource_schemas: Vec<Entry> [message, repeated],
     }
     Entry ["GetProviderSchema.Response.ResourceSchemasEntry"] {
@@ -84,7 +99,10 @@ messages! {
         2 attributes: Vec<Bytes> [bytes = "bytes", repeated],
         3 block_types: Vec<NestedBlock> [message, repeated],
         4 description: String [string],
+        5 description_kind: i32 [int32],
         6 deprecated: bool [bool],
+        7 deprecation_message: String [string],
+        8 computed: bool [bool],
     }
     NestedBlock ["Schema.NestedBlock"] {
         1 type_name: String [string],
@@ -101,14 +119,17 @@ messages! {
         5 optional: bool [bool],
         6 computed: bool [bool],
         7 sensitive: bool [bool],
+        8 description_kind: i32 [int32],
         9 deprecated: bool [bool],
     }
     AttributeRest5 ["5:Schema.Attribute"] {
         10 write_only: bool [bool],
+        11 deprecation_message: String [string],
     }
     AttributeRest6 ["6:Schema.Attribute"] {
         10 nested_type: Option<NestedType> [message, optional],
         11 write_only: bool [bool],
+        12 deprecation_message: String [string],
     }
     NestedType ["6:Schema.Object"] {
         1 attributes: Vec<Bytes> [bytes = "bytes", repeated],
@@ -118,12 +139,18 @@ messages! {
         1 parameters: Vec<Parameter> [message, repeated],
         2 variadic_parameter: Option<Parameter> [message, optional],
         3 r#return: Option<Return> [message, optional],
+        4 summary: String [string],
+        5 description: String [string],
+        6 description_kind: i32 [int32],
+        7 deprecation_message: String [string],
     }
     Parameter ["Function.Parameter"] {
         1 name: String [string],
         2 r#type: Bytes [bytes = "bytes"],
         3 allow_null_value: bool [bool],
         4 allow_unknown_values: bool [bool],
+        5 description: String [string],
+        6 description_kind: i32 [int32],
     }
     Return ["Function.Return"] {
         1 r#type: Bytes [bytes = "bytes"],
@@ -144,13 +171,18 @@ messages! {
         2 config: Option<DynamicValue> [message, optional],
         3 client_capabilities: Option<ClientCapabilities> [message, optional],
     }
-    ValidateData ["5:ValidateDataSourceConfig.Request", "6:ValidateDataResourceConfig.Request"] {
+    ValidateData [
+        "5:ValidateDataSourceConfig.Request", "6:ValidateDataResourceConfig.Request",
+        "ValidateEphemeralResourceConfig.Request", "ValidateListResourceConfig.Request",
+    ] {
         1 type_name: String [string],
         2 config: Option<DynamicValue> [message, optional],
     }
     DiagnosticsReply [
         "5:Configure.Response", "5:ValidateResourceTypeConfig.Response", "5:ValidateDataSourceConfig.Response",
         "6:ConfigureProvider.Response", "6:ValidateResourceConfig.Response", "6:ValidateDataResourceConfig.Response",
+        "ValidateEphemeralResourceConfig.Response", "ValidateListResourceConfig.Response",
+        "CloseEphemeralResource.Response",
     ] {
         1 diagnostics: Vec<Diagnostic> [message, repeated],
     }
@@ -161,6 +193,7 @@ messages! {
     }
     RawState ["RawState"] {
         1 json: String [string],
+        2 flatmap: Vec<Bytes> [bytes = "bytes", repeated],
     }
     UpgradeReply ["UpgradeResourceState.Response"] {
         1 upgraded_state: Option<DynamicValue> [message, optional],
@@ -172,12 +205,14 @@ messages! {
         3 private: Vec<u8> [bytes = "vec"],
         4 provider_meta: Option<DynamicValue> [message, optional],
         5 client_capabilities: Option<ClientCapabilities> [message, optional],
+        6 current_identity: Option<Identity> [message, optional],
     }
     ReadReply ["ReadResource.Response"] {
         1 new_state: Option<DynamicValue> [message, optional],
         2 diagnostics: Vec<Diagnostic> [message, repeated],
         3 private: Vec<u8> [bytes = "vec"],
         4 deferred: Option<()> [message, optional],
+        5 new_identity: Option<Identity> [message, optional],
     }
     ReadData ["ReadDataSource.Request"] {
         1 type_name: String [string],
@@ -206,6 +241,7 @@ messages! {
         4 diagnostics: Vec<Diagnostic> [message, repeated],
         5 legacy_type_system: bool [bool],
         6 deferred: Option<Deferred> [message, optional],
+        7 planned_identity: Option<Identity> [message, optional],
     }
     Deferred ["Deferred"] {
         1 reason: i32 [int32],
@@ -223,11 +259,13 @@ messages! {
         2 private: Vec<u8> [bytes = "vec"],
         3 diagnostics: Vec<Diagnostic> [message, repeated],
         4 legacy_type_system: bool [bool],
+        5 new_identity: Option<Identity> [message, optional],
     }
     Import ["ImportResourceState.Request"] {
         1 type_name: String [string],
         2 id: String [string],
         3 client_capabilities: Option<ClientCapabilities> [message, optional],
+        4 identity: Option<Identity> [message, optional],
     }
     ImportReply ["ImportResourceState.Response"] {
         1 imported_resources: Vec<Imported> [message, repeated],
@@ -238,6 +276,7 @@ messages! {
         1 type_name: String [string],
         2 state: Option<DynamicValue> [message, optional],
         3 private: Vec<u8> [bytes = "vec"],
+        4 identity: Option<Identity> [message, optional],
     }
     List ["ListResource.Request"] {
         1 type_name: String [string],
@@ -246,6 +285,7 @@ messages! {
         4 limit: i64 [int64],
     }
     ListEvent ["ListResource.Event"] {
+        1 identity: Option<Identity> [message, optional],
         2 display_name: String [string],
         3 resource_object: Option<DynamicValue> [message, optional],
         4 diagnostic: Vec<Diagnostic> [message, repeated],
@@ -261,5 +301,86 @@ messages! {
     FunctionError ["FunctionError"] {
         1 text: String [string],
         2 function_argument: Option<i64> [int64, optional],
+    }
+    FunctionsReply ["GetFunctions.Response"] {
+        1 functions: Vec<Entry> [message, repeated],
+    }
+    MetadataReply ["GetMetadata.Response"] {
+        1 server_capabilities: Option<ServerCapabilities> [message, optional],
+        3 data_sources: Vec<TypeName> [message, repeated],
+        4 resources: Vec<TypeName> [message, repeated],
+        5 functions: Vec<FunctionName> [message, repeated],
+        6 ephemeral_resources: Vec<TypeName> [message, repeated],
+        7 list_resources: Vec<TypeName> [message, repeated],
+    }
+    TypeName [
+        "GetMetadata.ResourceMetadata", "GetMetadata.DataSourceMetadata",
+        "GetMetadata.EphemeralResourceMetadata", "GetMetadata.ListResourceMetadata",
+    ] {
+        1 type_name: String [string],
+    }
+    FunctionName ["GetMetadata.FunctionMetadata"] {
+        1 name: String [string],
+    }
+    Identity ["ResourceIdentityData"] {
+        1 identity_data: Option<DynamicValue> [message, optional],
+    }
+    IdentitySchemasReply ["GetResourceIdentitySchemas.Response"] {
+        1 identity_schemas: Vec<Entry> [message, repeated],
+    }
+    IdentitySchema ["ResourceIdentitySchema"] {
+        1 version: i64 [int64],
+        2 identity_attributes: Vec<IdentityAttribute> [message, repeated],
+    }
+    IdentityAttribute ["ResourceIdentitySchema.IdentityAttribute"] {
+        1 name: String [string],
+        2 r#type: Bytes [bytes = "bytes"],
+        3 required_for_import: bool [bool],
+        4 optional_for_import: bool [bool],
+        5 description: String [string],
+    }
+    UpgradeIdentity ["UpgradeResourceIdentity.Request"] {
+        1 type_name: String [string],
+        2 version: i64 [int64],
+        3 raw_identity: Option<RawState> [message, optional],
+    }
+    UpgradeIdentityReply ["UpgradeResourceIdentity.Response"] {
+        1 upgraded_identity: Option<Identity> [message, optional],
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+    }
+    Move ["MoveResourceState.Request"] {
+        1 source_provider_address: String [string],
+        2 source_type_name: String [string],
+        3 source_schema_version: i64 [int64],
+        4 source_state: Option<RawState> [message, optional],
+        5 target_type_name: String [string],
+        6 source_private: Vec<u8> [bytes = "vec"],
+    }
+    MoveReply ["MoveResourceState.Response"] {
+        1 target_state: Option<DynamicValue> [message, optional],
+        2 diagnostics: Vec<Diagnostic> [message, repeated],
+        3 target_private: Vec<u8> [bytes = "vec"],
+        4 target_identity: Option<Identity> [message, optional],
+    }
+    Open ["OpenEphemeralResource.Request"] {
+        1 type_name: String [string],
+        2 config: Option<DynamicValue> [message, optional],
+        3 client_capabilities: Option<ClientCapabilities> [message, optional],
+    }
+    OpenReply ["OpenEphemeralResource.Response"] {
+        1 diagnostics: Vec<Diagnostic> [message, repeated],
+        2 renew_at: Option<Timestamp> [message, optional],
+        3 result: Option<DynamicValue> [message, optional],
+        4 private: Vec<u8> [bytes = "vec"],
+        5 deferred: Option<()> [message, optional],
+    }
+    Leased ["RenewEphemeralResource.Request", "CloseEphemeralResource.Request"] {
+        1 type_name: String [string],
+        2 private: Vec<u8> [bytes = "vec"],
+    }
+    RenewReply ["RenewEphemeralResource.Response"] {
+        1 diagnostics: Vec<Diagnostic> [message, repeated],
+        2 renew_at: Option<Timestamp> [message, optional],
+        3 private: Vec<u8> [bytes = "vec"],
     }
 }

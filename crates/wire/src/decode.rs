@@ -1,33 +1,33 @@
 //! From wire messages to our own types.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prost::Message;
 use prost::bytes::Bytes;
 use trueform_provider::Problem;
 use trueform_schema::{Attribute, Block, Function, NestedBlock, NestedType, Nesting, Parameter, Schema};
-use trueform_value::{Path, Step, Str, Type, Value, json, msgpack};
+use trueform_value::{Path, PathError, Step, Str, Type, Value, json, msgpack};
 
-use crate::protocol::Protocol;
-use crate::wire;
+use crate::{self as wire, Protocol};
 
 /// Nested attributes are decoded one by one, out of reach of prost's own limit.
 const MAX_ATTRIBUTE_DEPTH: usize = 64;
 
 /// A value that is left out is null: that is how some providers say that an object is gone.
-pub fn value(encoded: Option<&wire::DynamicValue>, ty: &Type) -> Result<Value, String> {
+pub fn value(encoded: Option<&wire::DynamicValue>, ty: &Type) -> Result<Value, PathError> {
     match encoded {
         Some(encoded) if !encoded.msgpack.is_empty() => msgpack::decode(&encoded.msgpack, ty),
         Some(encoded) if !encoded.json.is_empty() => json::decode(&encoded.json, ty),
         _ => Ok(Value::null(ty.clone())),
     }
-    .map_err(|error| format!("a value does not fit its schema: {error}"))
 }
 
 pub fn problems(diagnostics: Vec<wire::Diagnostic>) -> Vec<Problem> {
     let problem = |diagnostic: wire::Diagnostic| Problem {
         is_error: diagnostic.severity != wire::SEVERITY_WARNING,
         path: diagnostic.attribute.map(path).filter(|path| !path.0.is_empty()),
+        reason: diagnostic.not_observed.parse().ok(),
         ..Problem::error(diagnostic.summary, diagnostic.detail)
     };
     diagnostics.into_iter().map(problem).collect()
@@ -40,6 +40,25 @@ pub fn path(path: wire::AttributePath) -> Path {
         attribute.or(key).or_else(|| usize::try_from(step.element_key_int?).ok().map(Step::Index))
     };
     Path(path.steps.into_iter().map_while(step).collect())
+}
+
+pub fn time(time: wire::Timestamp) -> Option<SystemTime> {
+    UNIX_EPOCH.checked_add(Duration::new(unsigned(time.seconds), time.nanos.try_into().unwrap_or(0)))
+}
+
+pub fn identity(encoded: Bytes) -> Result<Schema, String> {
+    let schema: wire::IdentitySchema = message(encoded)?;
+    let attributes = schema.identity_attributes.into_iter().map(|attribute| {
+        let decoded = Attribute {
+            description: attribute.description,
+            required: attribute.required_for_import,
+            optional: !attribute.required_for_import,
+            ..Attribute::new(ty(&attribute.r#type)?)
+        };
+        Ok((attribute.name.into(), decoded))
+    });
+    let block = Block::new(attributes.collect::<Result<_, String>>()?, BTreeMap::new());
+    Ok(Schema { version: unsigned(schema.version), block })
 }
 
 pub fn schema(protocol: Protocol, encoded: Bytes) -> Result<Schema, String> {
@@ -58,12 +77,18 @@ pub fn function(encoded: Bytes) -> Result<Function, String> {
             name: parameter.name,
             allow_null: parameter.allow_null_value,
             allow_unknown: parameter.allow_unknown_values,
+            description: parameter.description,
+            is_markdown: parameter.description_kind == wire::MARKDOWN,
         })
     };
     Ok(Function {
         parameters: function.parameters.into_iter().map(parameter).collect::<Result<_, _>>()?,
         variadic: function.variadic_parameter.map(parameter).transpose()?,
         returns: ty(&function.r#return.unwrap_or_default().r#type)?,
+        summary: function.summary,
+        description: function.description,
+        is_markdown: function.description_kind == wire::MARKDOWN,
+        deprecation_message: function.deprecation_message,
     })
 }
 
@@ -79,7 +104,14 @@ fn block(protocol: Protocol, encoded: wire::Block) -> Result<Block, String> {
         blocks.insert(nested.type_name.into(), decoded);
     }
     let block = Block::new(attributes(protocol, encoded.attributes, 0)?, blocks);
-    Ok(Block { description: encoded.description, deprecated: encoded.deprecated, ..block })
+    Ok(Block {
+        description: encoded.description,
+        is_markdown: encoded.description_kind == wire::MARKDOWN,
+        deprecated: encoded.deprecated,
+        deprecation_message: encoded.deprecation_message,
+        computed: encoded.computed,
+        ..block
+    })
 }
 
 fn attributes(
@@ -95,11 +127,12 @@ fn attributes(
 
 fn attribute(protocol: Protocol, encoded: Bytes, depth: usize) -> Result<(Str, Attribute), String> {
     let common: wire::Attribute = message(encoded.clone())?;
-    let (nested, write_only) = match protocol {
-        Protocol::V5 => message(encoded).map(|rest: wire::AttributeRest5| (None, rest.write_only))?,
-        Protocol::V6 => {
-            message(encoded).map(|rest: wire::AttributeRest6| (rest.nested_type, rest.write_only))?
-        }
+    let (nested, write_only, deprecation_message) = match protocol {
+        Protocol::V5 => message(encoded)
+            .map(|rest: wire::AttributeRest5| (None, rest.write_only, rest.deprecation_message))?,
+        Protocol::V6 => message(encoded).map(|rest: wire::AttributeRest6| {
+            (rest.nested_type, rest.write_only, rest.deprecation_message)
+        })?,
     };
     let (ty, nested) = match nested {
         None => (ty(&common.r#type)?, None),
@@ -119,7 +152,9 @@ fn attribute(protocol: Protocol, encoded: Bytes, depth: usize) -> Result<(Str, A
         optional,
         computed,
         sensitive,
+        is_markdown: common.description_kind == wire::MARKDOWN,
         deprecated,
+        deprecation_message,
         write_only,
     };
     Ok((name.into(), attribute))
