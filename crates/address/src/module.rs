@@ -9,7 +9,10 @@ use trueform_value::{Data, Str, Value};
 use crate::Target;
 
 /// What tells the instances of one block apart.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[serde(untagged)]
 pub enum InstanceKey {
     #[default]
     None,

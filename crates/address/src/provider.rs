@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use trueform_syntax::is_identifier;
 use trueform_value::Str;
 
-use crate::{ModuleAddress, ModulePath};
+use crate::{InstanceKey, ModuleAddress, ModulePath, Target};
 
 /// Where a provider is published: `HOST/NAMESPACE/NAME`, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +21,8 @@ pub struct ProviderAddress {
     pub module: ModulePath,
     pub source: ProviderSource,
     pub alias: Option<Str>,
+    /// Which instance of a block that has `for_each`.
+    pub key: InstanceKey,
 }
 
 impl ProviderSource {
@@ -96,10 +97,23 @@ impl FromStr for ProviderSource {
     }
 }
 
+impl ProviderAddress {
+    /// The root module's default configuration.
+    pub fn default_of(source: ProviderSource) -> Self {
+        Self { module: ModulePath::default(), source, alias: None, key: InstanceKey::None }
+    }
+
+    /// The address of its block.
+    #[must_use]
+    pub fn without_key(&self) -> Self {
+        Self { key: InstanceKey::None, ..self.clone() }
+    }
+}
+
 impl fmt::Display for ProviderAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.module.qualify(format_args!("provider[\"{}\"]", self.source)))?;
-        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}"))
+        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}{}", self.key))
     }
 }
 
@@ -110,12 +124,14 @@ impl FromStr for ProviderAddress {
         let invalid = || format!("{text:?} is not the address of a provider configuration");
         let (module, rest) = text.split_once("provider[\"").ok_or_else(invalid)?;
         let (source, alias) = rest.split_once("\"]").ok_or_else(invalid)?;
-        let alias = match alias.strip_prefix('.') {
-            Some(alias) if is_identifier(alias) => Some(alias.into()),
-            None if alias.is_empty() => None,
-            _ => return Err(invalid()),
+        // An alias and its key have the form of a resource's name and key.
+        let named =
+            || format!("provider{alias}").parse::<Target>().ok()?.resource.filter(|_| alias.starts_with('.'));
+        let (alias, key) = match alias {
+            "" => (None, InstanceKey::None),
+            _ => named().map(|(resource, key)| (Some(resource.name), key)).ok_or_else(invalid)?,
         };
         let module: ModuleAddress = module.trim_end_matches('.').parse()?;
-        Ok(Self { module: module.path(), source: source.parse()?, alias })
+        Ok(Self { module: module.path(), source: source.parse()?, alias, key })
     }
 }

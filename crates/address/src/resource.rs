@@ -11,6 +11,7 @@ use crate::{InstanceKey, ModuleAddress, Target};
 pub enum Mode {
     Data,
     Managed,
+    Ephemeral,
 }
 
 /// A resource block within its module: `data.aws_ami.base`.
@@ -41,13 +42,17 @@ impl Mode {
         match self {
             Self::Data => "data",
             Self::Managed => "managed",
+            Self::Ephemeral => "ephemeral",
         }
     }
 }
 
 impl fmt::Display for ResourceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}.{}", if self.mode == Mode::Data { "data." } else { "" }, self.type_name, self.name)
+        if self.mode != Mode::Managed {
+            write!(f, "{}.", self.mode.as_str())?;
+        }
+        write!(f, "{}.{}", self.type_name, self.name)
     }
 }
 

@@ -48,6 +48,7 @@ impl Target {
                     continue;
                 }
                 "data" => (Mode::Data, name(parts)?),
+                "ephemeral" => (Mode::Ephemeral, name(parts)?),
                 "resource" => (Mode::Managed, name(parts)?),
                 _ => (Mode::Managed, first),
             };

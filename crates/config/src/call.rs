@@ -5,7 +5,7 @@ use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::Str;
 
 use crate::body::Parts;
-use crate::{ProviderRef, Repeat};
+use crate::{PassedProvider, ProviderRef, Repeat};
 
 #[derive(Debug)]
 pub struct ModuleCall {
@@ -14,8 +14,7 @@ pub struct ModuleCall {
     pub version: Option<Expr>,
     pub repeat: Repeat,
     pub depends_on: Vec<Traversal>,
-    /// The child's name for a provider configuration, and the caller's.
-    pub providers: Vec<(ProviderRef, ProviderRef)>,
+    pub providers: Vec<PassedProvider>,
     pub arguments: Vec<Attribute>,
     pub span: Span,
 }
@@ -53,14 +52,15 @@ impl ModuleCall {
     }
 }
 
-fn passed_providers(expr: Expr, diagnostics: &mut Diagnostics) -> Vec<(ProviderRef, ProviderRef)> {
+fn passed_providers(expr: Expr, diagnostics: &mut Diagnostics) -> Vec<PassedProvider> {
     let ExprKind::Object(pairs) = expr.kind else {
         let detail = "Write it as { NAME_IN_MODULE = NAME_HERE }.";
         diagnostics.push(Diagnostic::error("Invalid providers argument", detail).at(expr.span));
         return Vec::new();
     };
     let decoded = pairs.into_iter().map(|(inner, outer)| {
-        Some((ProviderRef::decode(inner, diagnostics)?, ProviderRef::decode(outer, diagnostics)?))
+        let (outer, key) = ProviderRef::decode_keyed(outer, diagnostics)?;
+        Some(PassedProvider { inner: ProviderRef::decode(inner, diagnostics)?, outer, key })
     });
     decoded.flatten().collect()
 }

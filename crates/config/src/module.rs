@@ -97,11 +97,12 @@ impl Module {
             "module" => self.calls.extend(ModuleCall::decode(block, diagnostics)),
             "resource" => self.resources.push(Resource::decode(Mode::Managed, block, diagnostics)),
             "data" => self.resources.push(Resource::decode(Mode::Data, block, diagnostics)),
+            "ephemeral" => self.resources.push(Resource::decode(Mode::Ephemeral, block, diagnostics)),
             "moved" => self.moved.extend(Moved::decode(block, diagnostics)),
             "removed" => self.removed.extend(Removed::decode(block, diagnostics)),
             "import" => self.imports.extend(Import::decode(block, diagnostics)),
             "check" => self.add_check(block, diagnostics),
-            kind => diagnostics.push(body::unsupported(&format!("{kind} blocks"), block.body.span)),
+            _ => {}
         }
     }
 

@@ -7,6 +7,7 @@ use trueform_syntax::ast::{Access, Attribute, Block, Body, Expr, ExprKind, Trave
 use trueform_syntax::{Diagnostic, Diagnostics, Span, is_identifier};
 use trueform_value::Str;
 
+use crate::Repeat;
 use crate::body::{self, Parts};
 
 /// A provider configuration as one module names it: `aws` or `aws.west`.
@@ -16,9 +17,27 @@ pub struct ProviderRef {
     pub alias: Option<Str>,
 }
 
+/// An entry of a module call's `providers`.
+#[derive(Debug)]
+pub struct PassedProvider {
+    pub inner: ProviderRef,
+    pub outer: ProviderRef,
+    pub key: Option<Expr>,
+}
+
+/// What chooses among the instances of a provider block that has `for_each`.
+#[derive(Clone, Copy, Debug)]
+pub struct ProviderKey<'c> {
+    pub expr: &'c Expr,
+    /// The module whose call passes the instance. Otherwise the resource's own block names it.
+    pub call: Option<crate::ModuleId>,
+}
+
 #[derive(Debug)]
 pub struct ProviderBlock {
     pub name: ProviderRef,
+    /// Once, or `for_each`.
+    pub repeat: Repeat,
     pub version: Option<Str>,
     pub body: Body,
 }
@@ -35,6 +54,43 @@ pub struct Requirement {
 }
 
 impl ProviderRef {
+    /// The default configuration of the provider that a type belongs to.
+    pub fn implied(type_name: &str) -> Self {
+        Self { local_name: crate::implied_provider(type_name).into(), alias: None }
+    }
+
+    /// `NAME.ALIAS[KEY]`, or a reference without a key.
+    pub(crate) fn decode_keyed(
+        mut expr: Expr,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<(Self, Option<Expr>)> {
+        let literal = |step: &TraversalStep| match step {
+            TraversalStep::Index(key, span) => {
+                Some(Expr { kind: ExprKind::Literal(key.clone()), span: *span })
+            }
+            TraversalStep::Attr(_) => None,
+        };
+        let key = match &mut expr.kind {
+            ExprKind::Traversal(traversal) => {
+                traversal.steps.last().and_then(literal).inspect(|_| drop(traversal.steps.pop()))
+            }
+            ExprKind::Access(base, steps) => {
+                let key = match steps.last() {
+                    Some(Access::Index(key)) => Some(key.clone()),
+                    Some(Access::Step(step)) => literal(step),
+                    _ => None,
+                };
+                steps.truncate(steps.len() - usize::from(key.is_some()));
+                if steps.is_empty() {
+                    expr = Expr::clone(base);
+                }
+                key
+            }
+            _ => None,
+        };
+        Some((Self::decode(expr, diagnostics)?, key))
+    }
+
     pub(crate) fn decode(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Self> {
         let is_null = |expr: &Expr| matches!(&expr.kind, ExprKind::Literal(value) if value.is_null());
         let parts: Vec<&str> = match &expr.kind {
@@ -76,19 +132,36 @@ impl fmt::Display for ProviderRef {
 impl ProviderBlock {
     pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Self {
         let mut parts = Parts::new(block.body, diagnostics);
-        parts.unsupported("for_each", "for_each in provider blocks");
         let alias = parts.text("alias");
         if alias.as_ref().is_some_and(|alias| !is_identifier(alias)) {
             let rule = "An alias starts with a letter, and has only letters, digits, underscores and dashes.";
             parts.error("Invalid provider configuration alias", rule, parts.span());
         }
+        let for_each = parts.optional("for_each");
+        if let (Some(for_each), None) = (&for_each, &alias) {
+            parts.error(
+                "Alias required when using \"for_each\"",
+                "A default configuration has one instance. Add an alias.",
+                for_each.span,
+            );
+        }
+        for reserved in ["count", "depends_on", "source"] {
+            if let Some(expr) = parts.optional(reserved) {
+                parts.error(
+                    "Reserved argument name in provider block",
+                    format!("A provider block cannot have {reserved:?}. Remove it."),
+                    expr.span,
+                );
+            }
+        }
+        let repeat = for_each.map_or(Repeat::Once, Repeat::ForEach);
         let name = ProviderRef { local_name: block.labels[0].text.clone(), alias };
-        Self { name, version: parts.text("version"), body: parts.rest() }
+        Self { name, repeat, version: parts.text("version"), body: parts.rest() }
     }
 
     /// In a child module, an empty block only says that the caller may pass a configuration.
     pub fn is_empty(&self) -> bool {
-        self.body.attributes.is_empty() && self.body.blocks.is_empty()
+        self.body.attributes.is_empty() && self.body.blocks.is_empty() && !self.repeat.is_keyed()
     }
 }
 

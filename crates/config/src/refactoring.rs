@@ -1,11 +1,11 @@
 //! Blocks that change which address an object is recorded under: `moved`, `removed` and `import`.
 
 use trueform_address::{Mode, Target};
-use trueform_syntax::ast::{Block, Expr};
+use trueform_syntax::ast::{Block, Expr, ExprKind};
 use trueform_syntax::{Diagnostics, Span};
 
-use crate::Provisioner;
 use crate::body::{self, Parts};
+use crate::{Module, ProviderRef, Provisioner};
 
 /// Its addresses start from the module that holds it.
 #[derive(Debug)]
@@ -29,9 +29,16 @@ pub struct Removed {
 pub struct Import {
     /// An address whose keys may be expressions.
     pub to: Expr,
-    pub id: Expr,
+    pub name: ImportName,
+    pub provider: Option<ProviderRef>,
     pub for_each: Option<Expr>,
     pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ImportName {
+    Id(Expr),
+    Identity(Expr),
 }
 
 fn target(parts: &mut Parts, name: &'static str) -> Option<Target> {
@@ -46,8 +53,11 @@ impl Moved {
         let (from, to, span) = (target(&mut parts, "from"), target(&mut parts, "to"), parts.span());
         let mode = |target: &Target| target.resource.as_ref().map(|(resource, _)| resource.mode);
         let moved = from.zip(to).map(|(from, to)| Self { from, to, span });
-        if moved.as_ref().is_some_and(|moved| mode(&moved.from) != mode(&moved.to)) {
-            let detail = "\"from\" and \"to\" must both be modules, or both be resources of one mode.";
+        if moved.as_ref().is_some_and(|moved| {
+            mode(&moved.from) != mode(&moved.to) || mode(&moved.to) == Some(Mode::Ephemeral)
+        }) {
+            let detail =
+                "\"from\" and \"to\" must both be modules, or both be resources that the state records.";
             parts.error("Invalid \"moved\" addresses", detail, span);
         }
         parts.finish();
@@ -85,12 +95,34 @@ impl Removed {
 impl Import {
     pub(crate) fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
         let mut parts = Parts::new(block.body, diagnostics);
-        parts.unsupported("identity", "import by identity");
-        // The resource block names the provider; this argument matters only for generating one.
-        parts.optional("provider");
-        let (to, id, for_each) = (parts.required("to"), parts.required("id"), parts.optional("for_each"));
-        let span = parts.span();
+        let provider =
+            parts.optional("provider").and_then(|expr| ProviderRef::decode(expr, parts.diagnostics));
+        let (to, for_each, span) = (parts.required("to"), parts.optional("for_each"), parts.span());
+        let name = match (parts.optional("id"), parts.optional("identity")) {
+            (Some(id), None) => Some(ImportName::Id(id)),
+            (None, Some(identity)) => Some(ImportName::Identity(identity)),
+            _ => {
+                parts.error("Invalid import block", "Give it either \"id\" or \"identity\".", span);
+                None
+            }
+        };
         parts.finish();
-        Some(Self { to: to?, id: id?, for_each, span })
+        Some(Self { to: to?, name: name?, provider, for_each, span })
+    }
+
+    /// The configuration to import with, where there is no resource block to name one.
+    pub fn provider_without_block(&self, module: &Module) -> Option<ProviderRef> {
+        let ExprKind::Traversal(to) = &self.to.kind else { return None };
+        let to = Target::from_traversal(to).ok().filter(|to| to.module.is_root())?;
+        let name = to.resource?.0;
+        let is_undeclared = name.mode == Mode::Managed && !module.resources.iter().any(|it| it.name == name);
+        is_undeclared.then(|| self.provider.clone().unwrap_or_else(|| ProviderRef::implied(&name.type_name)))
+    }
+}
+
+impl ImportName {
+    pub fn expr(&self) -> &Expr {
+        let (Self::Id(expr) | Self::Identity(expr)) = self;
+        expr
     }
 }

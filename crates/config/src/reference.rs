@@ -70,6 +70,10 @@ impl<'t> Reference<'t> {
                 "terraform.workspace or terraform.applying",
             )?,
             "data" => (resource(Mode::Data, name(0, "data.TYPE.NAME")?, name(1, "data.TYPE.NAME")?), 2),
+            "ephemeral" => {
+                let form = "ephemeral.TYPE.NAME";
+                (resource(Mode::Ephemeral, name(0, form)?, name(1, form)?), 2)
+            }
             "resource" => {
                 (resource(Mode::Managed, name(0, "resource.TYPE.NAME")?, name(1, "resource.TYPE.NAME")?), 2)
             }

@@ -1,4 +1,4 @@
-//! `resource` and `data` blocks.
+//! `resource`, `data` and `ephemeral` blocks.
 
 use trueform_address::{Mode, ResourceName};
 use trueform_syntax::ast::{Block, Body, Expr, ExprKind, Traversal, TraversalStep};
@@ -12,6 +12,7 @@ use crate::{Condition, Gate, ProviderRef};
 pub struct Resource {
     pub name: ResourceName,
     pub provider: ProviderRef,
+    pub provider_key: Option<Expr>,
     pub repeat: Repeat,
     pub depends_on: Vec<Traversal>,
     pub lifecycle: Lifecycle,
@@ -69,9 +70,8 @@ impl Resource {
         let type_name = block.labels[0].text.clone();
         let mut parts = Parts::new(block.body, diagnostics);
         let provider =
-            parts.optional("provider").and_then(|expr| ProviderRef::decode(expr, parts.diagnostics));
-        let provider = provider
-            .unwrap_or_else(|| ProviderRef { local_name: implied_provider(&type_name).into(), alias: None });
+            parts.optional("provider").and_then(|expr| ProviderRef::decode_keyed(expr, parts.diagnostics));
+        let (provider, provider_key) = provider.unwrap_or_else(|| (ProviderRef::implied(&type_name), None));
         let (lifecycle, enabled) = match parts.block("lifecycle", 0) {
             Some(block) => Lifecycle::decode(mode, block.body, parts.diagnostics),
             None => (Lifecycle::default(), None),
@@ -84,6 +84,7 @@ impl Resource {
         Self {
             name: ResourceName { mode, type_name, name: block.labels[1].text.clone() },
             provider,
+            provider_key,
             repeat: Repeat::decode(&mut parts, enabled),
             depends_on: parts.traversals("depends_on"),
             lifecycle,

@@ -9,10 +9,12 @@ use trueform_value::Str;
 
 use crate::body::unexpected;
 use crate::{
-    Module, ModuleCall, ModuleSource, ProviderBlock, ProviderRef, Repeat, Snapshot, implied_provider,
+    Module, ModuleCall, ModuleSource, PassedProvider, ProviderBlock, ProviderKey, ProviderRef, Repeat,
+    Snapshot, implied_provider,
 };
 
 pub type ModuleId = usize;
+pub type Resolved<'c> = (ProviderAddress, Option<ProviderKey<'c>>);
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -83,6 +85,10 @@ impl Config {
                 constraints.extend(new);
             }
         }
+        for name in self.root().imports.iter().filter_map(|import| import.provider_without_block(self.root()))
+        {
+            required.entry(self.provider_source(0, &name.local_name)).or_default();
+        }
         for type_name in self.scanned_types() {
             required.entry(self.provider_source(0, implied_provider(type_name))).or_default();
         }
@@ -97,28 +103,52 @@ impl Config {
     /// The configuration that `name` means in a module: its own, one that its caller passes, or an
     /// inherited default. The root has an empty default for every provider.
     pub fn resolve_provider(&self, id: ModuleId, name: &ProviderRef) -> Option<ProviderAddress> {
+        Some(self.resolve_keyed(id, name)?.0)
+    }
+
+    /// The same, with the key of a call that passes one instance of it.
+    pub fn resolve_keyed(&self, id: ModuleId, name: &ProviderRef) -> Option<Resolved<'_>> {
         self.resolve(id, self.provider_source(id, &name.local_name), name.alias.as_ref())
     }
 
-    fn resolve(&self, id: ModuleId, source: ProviderSource, alias: Option<&Str>) -> Option<ProviderAddress> {
+    fn resolve(&self, id: ModuleId, source: ProviderSource, alias: Option<&Str>) -> Option<Resolved<'_>> {
         let is_it = |name: &ProviderRef| {
             name.alias.as_ref() == alias && self.provider_source(id, &name.local_name) == source
         };
         let own = self.modules[id].module.providers.iter().find(|block| is_it(&block.name));
-        let here = || ProviderAddress {
-            module: self.modules[id].path.clone(),
-            source: source.clone(),
-            alias: alias.cloned(),
+        let here = || {
+            let (module, alias) = (self.modules[id].path.clone(), alias.cloned());
+            (ProviderAddress { module, alias, ..ProviderAddress::default_of(source.clone()) }, None)
         };
         let Some((parent, call)) = self.call_of(id) else {
             return (own.is_some() || alias.is_none()).then(here);
         };
-        match (own, call.providers.iter().find(|(inner, _)| is_it(inner))) {
+        match (own, call.providers.iter().find(|passed| is_it(&passed.inner))) {
             (Some(block), _) if !block.is_empty() => Some(here()),
-            (_, Some((_, outer))) => self.resolve_provider(parent, outer),
+            (_, Some(passed)) => {
+                let (address, above) = self.resolve_keyed(parent, &passed.outer)?;
+                Some((
+                    address,
+                    above.or(passed.key.as_ref().map(|expr| ProviderKey { expr, call: Some(id) })),
+                ))
+            }
             (Some(_), None) if self.repeating_call(id).is_none() => Some(here()),
             (_, None) => alias.is_none().then(|| self.resolve(parent, source.clone(), None)).flatten(),
         }
+    }
+
+    /// A reference has a key exactly if it names a block that has `for_each`.
+    pub fn check_provider_key(&self, (address, passed): &Resolved, has_key: bool) -> Result<(), Diagnostic> {
+        let needs_key =
+            passed.is_none() && self.provider_block(address).is_some_and(|it| it.repeat.is_keyed());
+        let detail = match (needs_key, has_key) {
+            (true, false) => {
+                "This provider configuration has for_each. Choose one instance, as in NAME.ALIAS[KEY]."
+            }
+            (false, true) => "This provider configuration has a single instance. Remove the key.",
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::error("Invalid provider configuration reference", detail))
     }
 
     /// The block of a configuration. An empty default has none.
@@ -144,21 +174,23 @@ impl Config {
                 );
             }
         }
-        for (inner, outer) in &call.providers {
+        for PassedProvider { inner, outer, key } in &call.providers {
             let wanted = self.provider_source(id, &inner.local_name);
-            match self.resolve_provider(parent, outer) {
+            match self.resolve_keyed(parent, outer) {
                 None => error(
                     "Missing provider configuration",
                     format!("There is no provider {outer} to pass. Declare it."),
                 ),
-                Some(passed) if passed.source != wanted => error(
+                Some((passed, _)) if passed.source != wanted => error(
                     "Provider type mismatch",
                     format!(
                         "The module's {inner} is {wanted}, but {outer} is {}. Make required_providers agree.",
                         passed.source
                     ),
                 ),
-                Some(_) => {}
+                Some(resolved) => self
+                    .check_provider_key(&resolved, key.is_some())
+                    .unwrap_or_else(|it| error(&it.summary, it.detail)),
             }
         }
         for alias in module.requirements.values().flat_map(|requirement| &requirement.aliases) {

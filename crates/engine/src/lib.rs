@@ -10,6 +10,8 @@ mod bindings;
 mod graph;
 mod holes;
 mod host;
+mod import;
+mod inspect;
 mod options;
 pub mod outline;
 mod plan;
@@ -35,6 +37,8 @@ use trueform_value::{Str, Value};
 
 use graph::Graph;
 pub use host::{Command, Host, Interruption};
+pub use import::{Imported, Imports};
+pub use inspect::Inspection;
 pub use options::{Again, Consent, PlanOptions, ScanWhen, WaysOut};
 pub use providers::Providers;
 pub use stored::Decoded;
@@ -118,6 +122,26 @@ impl<'a> Engine<'a> {
             Ok(graph) => prune::run(self, &graph, plan, orphans, given).await,
             Err(errors) => (Pruned::default(), errors),
         }
+    }
+
+    /// Reads objects to import, and changes nothing. The diagnostics beside them are warnings.
+    pub async fn import(
+        &self,
+        state: &State,
+        variables: &BTreeMap<Str, Value>,
+        imports: Imports<'_>,
+    ) -> Result<(Vec<Imported>, Diagnostics), Diagnostics> {
+        import::run(self, &Graph::load(self, state).await?, state, variables, imports).await
+    }
+
+    /// Evaluates the configuration from the state alone. A variable without a value is unknown.
+    pub async fn inspect<T>(
+        &self,
+        state: &State,
+        variables: BTreeMap<Str, Value>,
+        session: impl FnOnce(&Inspection) -> T,
+    ) -> Result<T, Diagnostics> {
+        Ok(inspect::run(self, &Graph::load(self, state).await?, state, variables, session).await)
     }
 
     /// The attributes of every record, as the installed providers' schemas type them.

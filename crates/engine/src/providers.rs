@@ -90,7 +90,7 @@ impl Providers {
         self.factories.get(source).ok_or_else(missing)
     }
 
-    pub(crate) async fn catalog(&self, source: &ProviderSource) -> Result<Arc<dyn Catalog>, Problem> {
+    pub async fn catalog(&self, source: &ProviderSource) -> Result<Arc<dyn Catalog>, Problem> {
         if let Some(known) = self.catalogs.borrow().get(source) {
             return Ok(known.clone());
         }

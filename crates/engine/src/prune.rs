@@ -11,7 +11,7 @@ use trueform_value::{Str, Value};
 use crate::apply::{note_pruned, walk_of};
 use crate::graph::Graph;
 use crate::plan::stand_in;
-use crate::resource::{Client, Instance, Snapshot, Unusable};
+use crate::resource::{Client, Instance, Opened, Snapshot, Unusable};
 use crate::tasks::{Edge, Upstream};
 use crate::walk::{Outcome, Phase, Task, Walk};
 use crate::{Engine, stored};
@@ -34,7 +34,7 @@ pub(crate) async fn run(
     let walk = walk_of(engine, graph, plan, Goal::Destroy, given);
     let mut previous = None;
     for (number, orphan) in orphans.iter().enumerate() {
-        let provider = graph.providers.get(&*orphan.provider).map(|node| walk.provider_task(*node));
+        let provider = graph.provider_node(&orphan.provider).map(|node| walk.provider_task(node));
         let tasks = &mut *walk.tasks.borrow_mut();
         let task = tasks.add(Task::Extra(number));
         provider
@@ -44,12 +44,15 @@ pub(crate) async fn run(
     }
     let pruner = Pruner { walk: &walk, plan, orphans, pruned: RefCell::default() };
     walk.run(&pruner).await;
+    walk.close_leases().await;
     (pruner.pruned.take(), walk.take_diagnostics())
 }
 
 impl<'w> Phase<'w> for Pruner<'_, 'w> {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
-        let value = instance.recorded(&self.plan.prior);
+        let opened = if instance.is_ephemeral() { Some(instance.open(false).await?) } else { None };
+        let value =
+            if let Some(Opened::Value(value)) = opened { value } else { instance.recorded(&self.plan.prior) };
         Ok((value.clone(), Upstream::changing(!value.is_known())))
     }
 
@@ -77,17 +80,16 @@ impl Pruner<'_, '_> {
             Diagnostic::error("Cannot prune", format!("The orphan was left: {cause}. Prune again."))
                 .about(&address)
         };
-        let node = *self
-            .walk
-            .graph
-            .providers
-            .get(&*orphan.provider)
-            .ok_or_else(|| unreachable("its provider is gone"))?;
-        let client = Client::connect(self.walk, node, &address, None).await.map_err(|cause| match cause {
-            Unusable::Hole(entry) => unreachable(entry.detail.as_deref().unwrap_or(entry.reason.text())),
-            Unusable::Held(hold) => unreachable(&hold.to_string()),
-            Unusable::Invalid => unreachable("its provider's configuration is invalid"),
-        })?;
+        let client =
+            Client::connect(self.walk, &orphan.provider, &address, None).await.map_err(
+                |cause| match cause {
+                    Unusable::Hole(entry) => {
+                        unreachable(entry.detail.as_deref().unwrap_or(entry.reason.text()))
+                    }
+                    Unusable::Held(hold) => unreachable(&hold.to_string()),
+                    Unusable::Invalid => unreachable("its provider's configuration is invalid"),
+                },
+            )?;
         let value = stored::mark(&orphan.value, &[], &client.schema);
         self.walk.engine.secrets.learn(&value);
         let underway = self.walk.begin(&address, Activity::Delete, None);

@@ -20,7 +20,11 @@ pub struct Decoded {
 }
 
 pub(crate) fn type_kind(mode: Mode) -> TypeKind {
-    if mode == Mode::Managed { TypeKind::Resource } else { TypeKind::Data }
+    match mode {
+        Mode::Managed => TypeKind::Resource,
+        Mode::Data => TypeKind::Data,
+        Mode::Ephemeral => TypeKind::Ephemeral,
+    }
 }
 
 /// Marks an unmarked value at `paths`, and wherever its schema says so.

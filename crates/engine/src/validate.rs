@@ -42,7 +42,7 @@ impl<'w> Phase<'w> for Validator {
         instance.check_gate()?;
         instance.check_postconditions(&unknown)?;
         validate_provisioners(&block.provisioners, &instance.frame().with_self(&unknown))?;
-        let provider = instance.walk.engine.providers.unconfigured(instance.provider()).await;
+        let provider = instance.walk.engine.providers.unconfigured(&instance.provider).await;
         let provider = provider.map_err(|problem| diagnostic(&problem, None))?;
         let answer = provider.validate(type_kind(block.name.mode), &block.name.type_name, &config).await;
         report(instance.walk, &answer.problems, &block.body);

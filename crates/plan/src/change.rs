@@ -32,6 +32,9 @@ pub struct Change {
     #[serde(with = "stored::bytes")]
     pub private: Vec<u8>,
     pub import_id: Option<Str>,
+    /// `import_id` is then the JSON of an identity.
+    #[serde(default)]
+    pub imports_by_identity: bool,
     /// It is created because no record names it, without a look at whether it is there.
     pub unrecorded: bool,
     /// The replaced object stays, deposed, until deferred objects no longer need it.
@@ -182,6 +185,7 @@ impl Change {
             replace_paths: Vec::new(),
             private: Vec::new(),
             import_id: None,
+            imports_by_identity: false,
             unrecorded: false,
             keeps_deposed: false,
             conditional: false,

@@ -3,6 +3,7 @@
 //! Internal to trueform: no stable API.
 
 mod change;
+mod checks;
 mod file;
 mod orphans;
 mod report;
@@ -20,6 +21,7 @@ use trueform_state::{RecordedBinding, State};
 use trueform_value::{Str, Value};
 
 pub use change::{Action, Blocker, Cause, Change, Deferral, Hold, OutputChange, Step, Why};
+pub use checks::{CheckVerdict, Checked, CheckedInstance, CheckedKind};
 pub use file::{FileError, SavedPlan};
 pub use orphans::{Orphan, Pruned, Scan};
 pub use report::{Activity, Event, NodePhase, NodeState, Progress, Stage};
@@ -54,6 +56,11 @@ pub struct Plan {
     pub schemas: Schemas,
     /// The secrets that `nonsensitive()` has declared open.
     pub revealed: Vec<Str>,
+    #[serde(default)]
+    pub checks: Vec<Checked>,
+    /// The `configuration` of plan JSON. It needs the providers' schemas, so it is made when the plan is saved.
+    #[serde(default)]
+    pub configuration_json: Option<Box<serde_json::value::RawValue>>,
     /// Only on request. It is never stored, since an orphan's attributes may hold credentials.
     #[serde(skip)]
     pub scan: Option<Scan>,

@@ -75,6 +75,8 @@ pub enum Activity {
     Refresh,
     Read,
     Import,
+    Open,
+    Close,
     /// The address has only the type.
     Scan,
     Create,

@@ -12,6 +12,8 @@ pub fn progress(progress: &Progress, style: Style) -> String {
         Activity::Refresh => ("Refreshing state", "Refresh"),
         Activity::Read => ("Reading", "Read"),
         Activity::Import => ("Preparing import", "Import"),
+        Activity::Open => ("Opening", "Open"),
+        Activity::Close => ("Closing", "Close"),
         Activity::Scan => return scanning(progress),
         Activity::Create => ("Creating", "Creation"),
         Activity::Update => ("Modifying", "Modifications"),

@@ -57,11 +57,20 @@ fn write_resource(out: &mut String, objects: &[(&ObjectAddress, &Record)]) -> Re
     let _ = write!(out, r#""mode":"{}""#, first.resource.mode.as_str());
     string_field(out, "type", &first.resource.type_name);
     string_field(out, "name", &first.resource.name);
-    string_field(out, "provider", &record.provider.to_string());
+    // OpenTofu's form for the instances of a provider block that has `for_each`.
+    let is_per_instance = objects.iter().any(|(_, record)| !record.provider.key.is_none());
+    if !is_per_instance {
+        string_field(out, "provider", &record.provider.to_string());
+    }
     out.push_str(r#","instances":["#);
     for (position, (address, record)) in objects.iter().enumerate() {
         out.push_str(if position == 0 { "\n  " } else { ",\n  " });
         write_object(out, address, record)?;
+        if is_per_instance {
+            out.pop();
+            string_field(out, "provider", &record.provider.to_string());
+            out.push('}');
+        }
     }
     out.push_str("]}");
     Ok(())

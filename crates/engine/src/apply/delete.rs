@@ -25,10 +25,8 @@ impl Applier<'_, '_> {
         }
         self.walk.engine.secrets.learn(&change.before);
         let block = graph.declaration(&address.instance).map(|it| &**it);
-        let client = self.usable(
-            change,
-            Client::connect(self.walk, graph.providers[&*change.provider], address, block).await,
-        )?;
+        let client =
+            self.usable(change, Client::connect(self.walk, &change.provider, address, block).await)?;
         self.ledger.check_writable()?;
         let underway = self.walk.begin(address, Activity::Delete, Some(&change.before));
         // A tainted object may never have worked, and a deposed one has handed over to its successor.

@@ -21,7 +21,7 @@ use trueform_value::{Str, Value};
 use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, Selected};
 use crate::relation::Group;
-use crate::resource::{Client, Instance, Unusable};
+use crate::resource::{Client, Instance, Opened, Unusable};
 use crate::tasks::{TaskId, Upstream};
 use crate::walk::{Outcome, Phase, Stage, Walk, changed_since_plan};
 use crate::{Applied, Engine};
@@ -69,7 +69,7 @@ pub(crate) fn walk_of<'w>(
         variables,
     );
     let replaced = replaced_targets(graph, plan);
-    let targets = plan.targets.iter().filter(|(provider, _)| !replaced.contains(provider));
+    let targets = plan.targets.iter().filter(|(provider, _)| !replaced.contains(&provider.without_key()));
     walk.bindings =
         Bindings::expecting(targets.map(|(provider, target)| (provider.clone(), target.clone())).collect());
     walk.lenient = goal != Goal::Match;
@@ -101,7 +101,7 @@ pub(crate) async fn run(
     let walk = walk_of(engine, graph, plan, plan.goal, given);
     order::arrange(&walk, plan)?;
     let (mut state, replaced) = (plan.prior.clone(), replaced_targets(graph, plan));
-    state.extension.bindings.retain(|provider, _| !replaced.contains(provider));
+    state.extension.bindings.retain(|provider, _| !replaced.contains(&provider.without_key()));
     for output in plan.outputs.iter().filter(|output| output.action == Action::Delete) {
         state.outputs.remove(&output.name);
     }
@@ -131,11 +131,15 @@ pub(crate) async fn run(
         applier.note_pruned(change, Some(reason));
     }
     walk.run(&applier).await;
+    walk.close_leases().await;
     Ok(applier.finish())
 }
 
 impl<'w> Phase<'w> for Applier<'_, 'w> {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
+        if instance.is_ephemeral() {
+            return self.open(instance).await;
+        }
         let Some(change) = self.changes.get(instance.object()) else {
             let is_selected = self.walk.selected.has_instance(instance.resource.id, instance.address());
             if is_selected && self.plan.goal == Goal::Match {
@@ -149,6 +153,9 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
         }
         if change.hold.is_some() {
             return Err(Vec::new());
+        }
+        if instance.provider != change.provider {
+            return Err(changed_since_plan(&instance.resource.block.provider).into());
         }
         self.start(change);
         let is_checked = self.plan.goal == Goal::Match;
@@ -230,6 +237,17 @@ fn step_of(change: &Change, action: Action) -> trueform_plan::Step {
 }
 
 impl Applier<'_, '_> {
+    async fn open(&self, instance: &Instance<'_, '_>) -> Outcome<(Value, Upstream)> {
+        if self.plan.observation.unobserved().contains_key(&instance.address().to_string()) {
+            return Err(Vec::new());
+        }
+        match instance.open(false).await? {
+            Opened::Value(value) => Ok((value, Upstream::default())),
+            Opened::Later(_) => Ok((instance.unknown(), Upstream::changing(true))),
+            Opened::Hole(entry) => Err(self.hole(&instance.change(), entry)),
+        }
+    }
+
     /// A replacement is two tasks and one node.
     fn start(&self, change: &Change) {
         if !change.action.is_replace() || self.started.borrow_mut().insert(change.address.clone()) {
@@ -300,7 +318,11 @@ impl Applier<'_, '_> {
     fn tidy(&self, state: &mut State) {
         let replaced = replaced_targets(self.walk.graph, self.plan);
         state.extension.bindings.extend(
-            self.walk.bindings.all_current().into_iter().filter(|(provider, _)| replaced.contains(provider)),
+            self.walk
+                .bindings
+                .all_current()
+                .into_iter()
+                .filter(|(provider, _)| replaced.contains(&provider.without_key())),
         );
         state.extension.bindings = bindings::in_use(state);
         let (objects, extension) = (&state.objects, &mut state.extension);

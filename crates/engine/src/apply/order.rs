@@ -105,7 +105,7 @@ fn add_tasks<'p>(
     // A conditional replacement makes its own delete, once it knows that it must.
     let waits = change.keeps_deposed || (change.conditional && change.action == Action::DeleteThenCreate);
     if (change.action.deletes() || change.action == Action::Forget) && !waits {
-        let provider = walk.provider_task(*walk.graph.providers.get(&*change.provider)?);
+        let provider = walk.provider_task(walk.graph.provider_node(&change.provider)?);
         let is_late = match change.action {
             Action::Delete => {
                 change.address.deposed.is_some()

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use trueform_address::{Mode, ProviderAddress, ProviderSource};
-use trueform_config::{Config, ModuleId, Resource, implied_provider};
+use trueform_config::{Config, ModuleId, ProviderKey, Resource, implied_provider};
 use trueform_eval::{Scope, decode_body, suggest};
 use trueform_functions::{Environment, Sealed};
 use trueform_provider::{Catalog, TypeKind};
@@ -29,6 +29,7 @@ pub(super) fn graph<'a>(
         nodes: Vec::new(),
         names: config.modules.iter().map(|_| Names::default()).collect(),
         providers: HashMap::new(),
+        undeclared_imports: HashMap::new(),
         order: Vec::new(),
         scanned: Vec::new(),
         warnings: Vec::new(),
@@ -40,7 +41,7 @@ pub(super) fn graph<'a>(
     for address in recorded {
         let is_default = address.module.is_root() && address.alias.is_none();
         if is_default || config.provider_block(address).is_some() {
-            graph.provider(address.clone());
+            graph.provider(address.without_key());
         }
     }
     if errors.is_empty() {
@@ -85,8 +86,15 @@ impl<'a> Graph<'a> {
             let added = self.add(id, Kind::Output(output), Vec::new());
             self.names[id].outputs.insert(output.name.clone(), added);
         }
-        for kind in module.imports.iter().map(Kind::Import).chain(module.checks.iter().map(Kind::Check)) {
-            self.add(id, kind, Vec::new());
+        for import in &module.imports {
+            let name = import.provider_without_block(module);
+            let provider =
+                name.and_then(|name| self.config.resolve_provider(id, &name)).map(|it| self.provider(it));
+            let added = self.add(id, Kind::Import(import), Vec::from_iter(provider));
+            self.undeclared_imports.extend(provider.map(|provider| (added, provider)));
+        }
+        for check in &module.checks {
+            self.add(id, Kind::Check(check), Vec::new());
         }
     }
 
@@ -101,24 +109,32 @@ impl<'a> Graph<'a> {
                 );
                 errors.push(Diagnostic::error("Invalid resource type", detail).at(ownership.span));
             }
-            let provider = self.provider(ProviderAddress { module: Default::default(), source, alias: None });
-            self.scanned.push((provider, type_name.clone()));
+            let provider = ProviderAddress::default_of(source);
+            self.provider(provider.clone());
+            self.scanned.push((Arc::new(provider), type_name.clone()));
         }
     }
 
     fn declare_resource(&mut self, module: ModuleId, block: &'a Resource) -> Result<(), Diagnostics> {
         let error = |summary: &str, detail: String| Diagnostic::error(summary, detail).at(block.body.span);
-        let address = self.config.resolve_provider(module, &block.provider).ok_or_else(|| {
+        let resolved = self.config.resolve_keyed(module, &block.provider).ok_or_else(|| {
             let detail = format!(
                 "There is no provider {} here. Declare it, or pass it to the module.",
                 block.provider
             );
             error("Provider configuration not present", detail)
         })?;
+        let own_key = block.provider_key.as_ref().map(|expr| ProviderKey { expr, call: None });
+        self.config.check_provider_key(&resolved, own_key.is_some()).map_err(|it| it.at(block.body.span))?;
+        let (address, provider_key) = (resolved.0, resolved.1.or(own_key));
         let (catalog, source) = (self.catalogs[&address.source].clone(), &address.source);
         let (kind, type_name) = (type_kind(block.name.mode), &block.name.type_name);
         let schema = catalog.schema(kind, type_name).ok_or_else(|| {
-            let what = if block.name.mode == Mode::Managed { "resource type" } else { "data source" };
+            let what = match block.name.mode {
+                Mode::Managed => "resource type",
+                Mode::Data => "data source",
+                Mode::Ephemeral => "ephemeral resource",
+            };
             let names = catalog.names(kind);
             let way_out = match suggest(type_name, names.iter().map(String::as_str)) {
                 Some(near) => format!("Did you mean {near:?}?"),
@@ -149,6 +165,7 @@ impl<'a> Graph<'a> {
                 id,
                 block,
                 provider,
+                provider_key,
                 schema,
                 meta,
                 input_hash: OnceCell::new(),

@@ -13,8 +13,8 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use trueform_address::{InstanceAddress, InstanceKey, ProviderAddress, ProviderSource, ResourceName};
 use trueform_config::{
-    Check, Config, Import, Local, ModuleCall, ModuleId, Output, ProviderBlock, Resource, Variable,
-    implied_provider,
+    Check, Config, Import, Local, ModuleCall, ModuleId, Output, ProviderBlock, ProviderKey, Resource,
+    Variable, implied_provider,
 };
 use trueform_provider::Catalog;
 use trueform_schema::Schema;
@@ -24,7 +24,7 @@ use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::{Str, Value};
 
 use crate::Engine;
-pub(crate) use references::call_output;
+pub(crate) use references::{call_output, undeclared};
 pub(crate) use selection::Selected;
 
 pub(crate) type NodeId = usize;
@@ -35,11 +35,14 @@ pub(crate) struct Graph<'a> {
     pub nodes: Vec<Node<'a>>,
     /// By module.
     pub names: Vec<Names>,
+    /// By address without key.
     pub providers: HashMap<ProviderAddress, NodeId>,
+    /// The `import` blocks that have no resource block, each with its provider configuration.
+    pub undeclared_imports: HashMap<NodeId, NodeId>,
     /// Each node after all that it depends on, in the order in which steps are reported.
     pub order: Vec<NodeId>,
     /// The types that the `project` block lists for scans, with their provider configurations.
-    pub scanned: Vec<(NodeId, Str)>,
+    pub scanned: Vec<(Arc<ProviderAddress>, Str)>,
     pub warnings: Diagnostics,
     analysis: OnceCell<analysis::Analysis>,
 }
@@ -80,6 +83,7 @@ pub(crate) struct ResourceNode<'a> {
     pub id: NodeId,
     pub block: &'a Resource,
     pub provider: NodeId,
+    pub provider_key: Option<ProviderKey<'a>>,
     pub schema: Arc<Schema>,
     pub meta: Option<Value>,
     pub input_hash: OnceCell<String>,
@@ -110,6 +114,9 @@ impl<'a> Graph<'a> {
             managed.map(|(_, record)| &*record.provider).chain(interrupted).collect();
         let scanned =
             config.scanned_types().iter().map(|name| config.provider_source(0, implied_provider(name)));
+        let imports =
+            config.root().imports.iter().filter_map(|import| import.provider_without_block(config.root()));
+        let imports = imports.map(|name| config.provider_source(0, &name.local_name));
         let modules = config.modules.iter().enumerate();
         let used = modules.flat_map(|(id, node)| {
             node.module
@@ -118,7 +125,7 @@ impl<'a> Graph<'a> {
                 .map(move |resource| config.provider_source(id, &resource.provider.local_name))
         });
         let sources: BTreeSet<ProviderSource> =
-            used.chain(scanned).chain(recorded.iter().map(|it| it.source.clone())).collect();
+            used.chain(scanned).chain(imports).chain(recorded.iter().map(|it| it.source.clone())).collect();
         let loaded = join_all(sources.iter().map(|source| engine.providers.catalog(source))).await;
         let (mut catalogs, mut errors) = (HashMap::new(), Vec::new());
         for (source, catalog) in sources.into_iter().zip(loaded) {
@@ -138,6 +145,10 @@ impl<'a> Graph<'a> {
     pub fn declaration(&self, address: &InstanceAddress) -> Option<&Rc<ResourceNode<'a>>> {
         let module = self.config.find(&address.module.path().0)?;
         self.resource(*self.names[module].resources.get(&address.resource)?)
+    }
+
+    pub fn provider_node(&self, address: &ProviderAddress) -> Option<NodeId> {
+        self.providers.get(address).or_else(|| self.providers.get(&address.without_key())).copied()
     }
 
     pub fn provider_address(&self, resource: &ResourceNode) -> &Arc<ProviderAddress> {

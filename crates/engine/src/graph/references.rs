@@ -84,17 +84,31 @@ impl<'a> Connector<'_, 'a> {
                 conditions(&mut uses, &output.preconditions);
                 depends_on = &output.depends_on;
             }
-            Kind::Provider(_, block) => block.into_iter().for_each(|block| uses.add_body(&block.body)),
+            Kind::Provider(_, None) => {}
+            Kind::Provider(_, Some(block)) => {
+                uses.add_body(&block.body);
+                block.repeat.expr().into_iter().for_each(|expr| uses.add_expr(expr));
+            }
             Kind::Resource(resource) => {
                 resource_uses(resource.block, &mut uses, &mut about_itself);
                 depends_on = &resource.block.depends_on;
+                if let Some(key) = resource.provider_key {
+                    let mut chosen_by = Uses::default();
+                    chosen_by.add_expr(key.expr);
+                    let caller = key.call.and_then(|called| self.graph.config.call_of(called));
+                    self.add_all(
+                        caller.map_or(module, |(caller, _)| caller),
+                        chosen_by.traversals,
+                        Role::Value,
+                    );
+                }
             }
             Kind::Call(call, _) => {
                 call.repeat.expr().into_iter().for_each(|expr| uses.add_expr(expr));
                 depends_on = &call.depends_on;
             }
             Kind::Import(import) => {
-                [&import.id].into_iter().chain(&import.for_each).for_each(|expr| uses.add_expr(expr));
+                [import.name.expr()].into_iter().chain(&import.for_each).for_each(|expr| uses.add_expr(expr));
                 match static_address(&import.to, &mut uses)
                     .and_then(|address| self.graph.declaration(&address))
                 {
@@ -102,6 +116,7 @@ impl<'a> Connector<'_, 'a> {
                         let target = resource.id;
                         self.graph.nodes[target].needs.push(self.node);
                     }
+                    _ if self.graph.undeclared_imports.contains_key(&self.node) => {}
                     _ => {
                         let detail =
                             "\"to\" must name a resource block. Write the block, or correct the address.";
@@ -164,10 +179,15 @@ impl<'a> Connector<'_, 'a> {
     fn check_context(&self, module: ModuleId, subject: &Subject) -> Result<(), Diagnostic> {
         let node = &self.graph.nodes[self.node];
         let (repeat, has_self) = match &node.kind {
-            Kind::Resource(resource) => (Some(&resource.block.repeat), may_use_self(resource.block)),
-            Kind::Variable(_) if module != node.module => {
-                (self.graph.config.call_of(node.module).map(|(_, call)| &call.repeat), false)
+            // What a call passes is evaluated for the call's instance.
+            _ if module != node.module => {
+                let config = self.graph.config;
+                let mut calls =
+                    std::iter::successors(config.call_of(node.module), |(caller, _)| config.call_of(*caller));
+                (calls.find(|(caller, _)| *caller == module).map(|(_, call)| &call.repeat), false)
             }
+            Kind::Resource(resource) => (Some(&resource.block.repeat), may_use_self(resource.block)),
+            Kind::Provider(_, block) => (block.map(|block| &block.repeat), false),
             Kind::Import(_) => return Ok(()),
             _ => (None, false),
         };
@@ -292,7 +312,7 @@ fn resource_uses<'a>(block: &'a Resource, uses: &mut Uses<'a>, about_itself: &mu
     block.provisioners.iter().for_each(|provisioner| about_itself.add_body(&provisioner.body));
 }
 
-fn undeclared<'n>(what: &str, name: &str, known: impl Iterator<Item = &'n Str>) -> Diagnostic {
+pub(crate) fn undeclared<'n>(what: &str, name: &str, known: impl Iterator<Item = &'n Str>) -> Diagnostic {
     let mut known: Vec<&str> = known.map(|name| &**name).collect();
     known.sort_unstable();
     let way_out = suggest(name, known).map_or_else(

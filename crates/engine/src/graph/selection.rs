@@ -27,6 +27,13 @@ impl Selected {
         Self::new(graph, Goal::Match, &Selection::default(), &State::default())
     }
 
+    /// These nodes, and what they need.
+    pub fn only(graph: &Graph, nodes: &[NodeId]) -> Self {
+        let mut chosen = vec![false; graph.nodes.len()];
+        nodes.iter().for_each(|node| chosen[*node] = true);
+        Self { walked: with_needs(graph, chosen), ..Self::everything(graph) }
+    }
+
     pub fn new(graph: &Graph, goal: Goal, selection: &Selection, state: &State) -> Self {
         let named_by = |targets: &[Target]| -> Vec<bool> {
             (0..graph.nodes.len()).map(|id| targets.iter().any(|target| names(graph, target, id))).collect()

@@ -68,7 +68,7 @@ impl Planner<'_, '_> {
         }
     }
 
-    fn awaits_change(&self, instance: &Instance) -> bool {
+    pub(super) fn awaits_change(&self, instance: &Instance) -> bool {
         let (graph, pending) = (self.walk.graph, self.pending.borrow());
         !pending.is_empty()
             && graph.awaited_by(instance.resource).iter().any(|node| {

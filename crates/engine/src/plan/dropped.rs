@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use trueform_address::{InstanceAddress, InstanceKey, ObjectAddress, ProviderAddress};
 use trueform_config::{Config, ModuleId, Removed, Repeat};
-use trueform_observe::{Reason, Unobserved};
 use trueform_plan::{Action, Change, Goal, Hold, Why};
 use trueform_state::Released;
 use trueform_syntax::Diagnostic;
@@ -23,8 +22,7 @@ pub(super) struct Dropped {
     address: ObjectAddress,
     task: TaskId,
     recorded_provider: Arc<ProviderAddress>,
-    /// Its provider configuration, if that still exists.
-    provider: Option<NodeId>,
+    provider: Arc<ProviderAddress>,
     fate: Fate,
 }
 
@@ -105,9 +103,10 @@ impl Planner<'_, '_> {
                 }
                 continue;
             }
-            let provider =
-                block.map(|it| it.provider).or_else(|| graph.providers.get(&*recorded_provider).copied());
-            let configured = provider.map(|node| self.walk.provider_task(node));
+            // Which instance of a repeated configuration it had is known only from its record.
+            let declared = block.filter(|it| it.provider_key.is_none()).map(|it| graph.provider_address(it));
+            let provider = declared.unwrap_or(&recorded_provider).clone();
+            let configured = graph.provider_node(&provider).map(|node| self.walk.provider_task(node));
             let tasks = &mut *self.walk.tasks.borrow_mut();
             let task = tasks.add(Task::Extra(self.dropped.borrow().len() + dropped.len()));
             configured.into_iter().chain(decider).for_each(|first| tasks.link(first, task, Edge::Firm));
@@ -186,7 +185,8 @@ impl Planner<'_, '_> {
             Fate::Open(hold) => return Ok(left_alone(change, hold.clone(), last_known())),
             Fate::Unwanted(why) => why.filter(|_| address.deposed.is_none()),
         };
-        let client = match self.connect(address, *provider, recorded_provider).await {
+        let block = self.walk.graph.declaration(&address.instance).map(|it| &**it);
+        let client = match Client::connect(self.walk, provider, address, block).await {
             Ok(client) => client,
             Err(Unusable::Hole(_)) if self.options.ways_out.accept_absent.names(&address.instance) => {
                 let prior = &mut *self.prior.borrow_mut();
@@ -227,26 +227,6 @@ impl Planner<'_, '_> {
             }
             _ => self.delete(&client, &prior, Change { why, ..change }).await,
         }
-    }
-
-    async fn connect<'c>(
-        &'c self,
-        address: &'c ObjectAddress,
-        provider: Option<NodeId>,
-        recorded: &ProviderAddress,
-    ) -> Result<Client<'c>, Unusable> {
-        let gone = || {
-            format!("{recorded} is gone from the configuration; put it back until this object is destroyed")
-        };
-        let provider =
-            provider.ok_or_else(|| Unusable::Hole(Unobserved::new(Reason::NoBinding).detail(gone())))?;
-        Client::connect(
-            self.walk,
-            provider,
-            address,
-            self.walk.graph.declaration(&address.instance).map(|it| &**it),
-        )
-        .await
     }
 
     /// `change` as a delete, which is skipped if its protection outlived its block or its provider has none.

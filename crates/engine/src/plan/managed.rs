@@ -15,7 +15,7 @@ use trueform_value::{Str, Value};
 use super::Planner;
 use crate::Again;
 use crate::resource::{Client, Desired, Instance, Refusal, Seen, Snapshot};
-use crate::walk::{Outcome, resolve_address};
+use crate::walk::{Outcome, Wanted, resolve_address};
 
 impl Planner<'_, '_> {
     pub(super) async fn managed(&self, instance: &Instance<'_, '_>) -> Outcome<Change> {
@@ -66,11 +66,10 @@ impl Planner<'_, '_> {
         let import = self.imports.borrow().get(&client.address.instance).cloned();
         match (record, import) {
             (Some(record), _) => self.refresh(client, &record).await,
-            (None, Some((id, span))) => {
-                change.import_id = Some(id.clone());
-                self.import(client, &id)
-                    .await
-                    .map_err(|errors| errors.into_iter().map(|it| it.at(span)).collect())
+            (None, Some(wanted)) => {
+                (change.import_id, change.imports_by_identity) =
+                    (Some(wanted.id.clone()), wanted.identity.is_some());
+                self.import(client, &wanted).await
             }
             (None, None) => {
                 change.unrecorded = true;
@@ -79,21 +78,12 @@ impl Planner<'_, '_> {
         }
     }
 
-    async fn import(&self, client: &Client<'_>, id: &str) -> Outcome<Seen> {
-        let seen = client.import(id).await?;
-        match &seen {
-            Seen::Present(found) => {
-                let intent = self.prior.borrow_mut().extension.interrupted.remove(&client.address.instance);
-                let dependencies = intent.map(|intent| intent.dependencies).unwrap_or_default();
-                self.keep(client, found, Record { dependencies, ..client.record(found)? })
-            }
-            Seen::Hole(_) => {}
-            Seen::Absent => {
-                let detail = format!(
-                    "The provider finds no object with the id {id:?}. Check the id, and the provider's target."
-                );
-                return Err(Diagnostic::error("Cannot import non-existent remote object", detail).into());
-            }
+    async fn import(&self, client: &Client<'_>, wanted: &Wanted) -> Outcome<Seen> {
+        let seen = client.import(wanted).await?;
+        if let Seen::Present(found) = &seen {
+            let intent = self.prior.borrow_mut().extension.interrupted.remove(&client.address.instance);
+            let dependencies = intent.map(|intent| intent.dependencies).unwrap_or_default();
+            self.keep(client, found, Record { dependencies, ..client.record(found)? });
         }
         Ok(seen)
     }

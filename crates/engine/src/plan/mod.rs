@@ -4,8 +4,10 @@
 //! second. Last, changes that would harm a hole or a deferred object are held.
 
 mod conditional;
+mod conversions;
 mod data;
 mod dropped;
+mod ephemeral;
 mod holds;
 mod look_up;
 mod managed;
@@ -23,7 +25,7 @@ use trueform_config::Output;
 use trueform_observe::Observation;
 use trueform_plan::{Action, Blocker, Change, Deferral, Goal, Hold, OutputChange, Plan, Schemas};
 use trueform_state::State;
-use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, Str, Value};
 
 pub(crate) use dropped::removal;
@@ -34,7 +36,7 @@ use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, NodeId, ResourceNode, Selected};
 use crate::resource::Instance;
 use crate::tasks::{TaskId, Upstream};
-use crate::walk::{ModuleInstance, Outcome, Phase, Stage, Walk};
+use crate::walk::{ModuleInstance, Outcome, Phase, Stage, Walk, Wanted};
 use crate::{Again, Engine, PlanOptions};
 
 struct Planner<'p, 'w> {
@@ -54,7 +56,7 @@ struct Planner<'p, 'w> {
     observation: RefCell<Observation>,
     /// For each resource, the module instances in which it has a change.
     pending: RefCell<HashMap<NodeId, HashSet<ModuleAddress>>>,
-    imports: RefCell<BTreeMap<InstanceAddress, (Str, Span)>>,
+    imports: RefCell<BTreeMap<InstanceAddress, Wanted>>,
     hints: &'p Hints,
     /// In a verifying plan, by node: whether it is next to one that was changed.
     neighbours: Option<Vec<bool>>,
@@ -106,7 +108,11 @@ async fn pass(
     warnings: &[Diagnostic],
     hints: &Hints,
 ) -> Pass {
-    let moves::Moved { state: mut base, previous, diagnostics } = moves::apply(graph, state, &hints.renames);
+    let moves::Moved { state: mut base, previous, mut diagnostics } =
+        moves::apply(graph, state, &hints.renames);
+    if !diagnostics.iter().any(Diagnostic::is_error) {
+        diagnostics.extend(conversions::convert(engine, graph, &mut base, &previous).await);
+    }
     base.extension.bindings =
         if options.ways_out.rebind { Default::default() } else { bindings::in_use(&base) };
     let selected = Selected::new(graph, options.goal, &options.selection, &base);
@@ -128,6 +134,7 @@ async fn pass(
         }
     }
     if let Some(learnt) = planner.new_hints() {
+        walk.close_leases().await;
         return Pass::Again(learnt);
     }
     let mut scan = None;
@@ -142,6 +149,7 @@ async fn pass(
             .ok()
             .flatten();
     }
+    walk.close_leases().await;
     Pass::Done(
         (!walk.has_errors()).then(|| Box::new(Plan { scan, ..planner.into_plan() })),
         walk.take_diagnostics(),
@@ -150,6 +158,9 @@ async fn pass(
 
 impl<'w> Phase<'w> for Planner<'_, 'w> {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
+        if instance.is_ephemeral() {
+            return self.ephemeral(instance).await;
+        }
         let (node, is_managed) = (instance.resource.id, instance.address().is_managed());
         let is_interrupted = self.base.extension.interrupted.contains_key(instance.address());
         let is_recorded = is_interrupted || self.base.objects.contains_key(instance.object());
@@ -198,12 +209,16 @@ impl<'w> Phase<'w> for Planner<'_, 'w> {
         self.plan_output(task, output, &value, upstream);
     }
 
-    fn import(&self, to: InstanceAddress, id: Str, span: Span) -> Outcome<()> {
-        let detail = format!("Another import block names {to} too. Remove one.");
-        match self.imports.borrow_mut().insert(to, (id, span)) {
-            Some(_) => Err(Diagnostic::error("Duplicate import configuration", detail).at(span).into()),
-            None => Ok(()),
-        }
+    fn import(&self, node: NodeId, to: InstanceAddress, wanted: Wanted) -> Outcome<()> {
+        let (summary, detail) = if self.walk.graph.undeclared_imports.contains_key(&node) {
+            let detail = format!("No block declares {to}. Write it, or plan with -generate-config-out=FILE.");
+            ("Configuration for import target does not exist", detail)
+        } else if self.imports.borrow_mut().insert(to.clone(), wanted.clone()).is_some() {
+            ("Duplicate import configuration", format!("Another import block names {to} too. Remove one."))
+        } else {
+            return Ok(());
+        };
+        Err(wanted.blame(Diagnostic::error(summary, detail)).into())
     }
 }
 
@@ -282,13 +297,13 @@ impl<'p, 'w> Planner<'p, 'w> {
 
     fn check_unused_imports(&self) {
         let is_whole = self.options.goal == Goal::Match && self.options.selection.is_everything();
-        for (address, (_, span)) in self.imports.borrow().iter().filter(|_| is_whole) {
+        for (address, wanted) in self.imports.borrow().iter().filter(|_| is_whole) {
             let is_deferred =
                 self.deferrals.borrow().iter().any(|deferral| deferral.address.contains(address));
             if !is_deferred && !self.entries.borrow().contains_key(&address.current()) {
                 let detail = format!("The configuration has no instance {address}. Correct the key.");
                 self.walk.report(
-                    Diagnostic::error("Configuration for import target does not exist", detail).at(*span),
+                    wanted.blame(Diagnostic::error("Configuration for import target does not exist", detail)),
                 );
             }
         }
@@ -342,6 +357,8 @@ impl<'p, 'w> Planner<'p, 'w> {
             targets: self.walk.bindings.all_current(),
             schemas,
             revealed: self.walk.engine.secrets.revealed(),
+            checks: self.walk.checks(),
+            configuration_json: None,
             scan: None,
         }
     }

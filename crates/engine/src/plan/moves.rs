@@ -188,16 +188,10 @@ fn check(graph: &Graph, statements: &[Statement]) -> Diagnostics {
         let mut error =
             |summary: &str, detail: String| errors.push(Diagnostic::error(summary, detail).at(block.span));
         let (from, to) = (module.qualify(&block.from), module.qualify(&block.to));
-        let type_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.type_name.clone());
         if from == to {
             error(
                 "Redundant move statement",
                 "\"from\" and \"to\" are the same. Remove the block.".to_owned(),
-            );
-        } else if type_of(&block.from) != type_of(&block.to) {
-            error(
-                "Unsupported feature",
-                "trueform cannot move an object between types yet. Use removed and import.".to_owned(),
             );
         } else if sources.insert(from.clone(), to.clone()).is_some_and(|other| other != to) {
             error("Ambiguous move statements", format!("Another block moves {from} elsewhere. Remove one."));

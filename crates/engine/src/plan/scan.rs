@@ -1,17 +1,20 @@
 //! The scan for orphans. It deletes nothing, and when in doubt calls nothing an orphan.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use trueform_address::{InstanceAddress, InstanceKey, Mode, ModuleAddress, ObjectAddress, ResourceName};
+use trueform_address::{
+    InstanceAddress, InstanceKey, Mode, ModuleAddress, ObjectAddress, ProviderAddress, ResourceName,
+};
 use trueform_plan::{Action, Activity, Event, Hold, Orphan, Scan};
 use trueform_provider::{ListRequest, Listed};
 use trueform_syntax::Diagnostic;
 use trueform_value::{Str, Type, Value, convert::convert};
 
 use super::Planner;
-use crate::graph::{Kind, NodeId};
+use crate::graph::Kind;
 use crate::resource::{Client, Unusable};
 use crate::walk::Outcome;
 use crate::{ScanWhen, holes};
@@ -44,7 +47,7 @@ impl Planner<'_, '_> {
         };
         let (sources, mut scan, mut seen) = (self.sources(), Scan::default(), HashSet::new());
         let listings =
-            stream::iter(&sources).map(|(provider, type_name)| self.orphans_of(*provider, type_name, &tags));
+            stream::iter(&sources).map(|(provider, type_name)| self.orphans_of(provider, type_name, &tags));
         let mut listings = listings.buffered(self.walk.engine.parallelism).zip(stream::iter(&sources));
         while let Some((listing, (_, type_name))) = listings.next().await {
             let found =
@@ -97,26 +100,26 @@ impl Planner<'_, '_> {
     }
 
     /// Each type in the configuration, the state or the `scan` list, with its provider configuration.
-    fn sources(&self) -> BTreeSet<(NodeId, Str)> {
+    fn sources(&self) -> BTreeSet<(Arc<ProviderAddress>, Str)> {
         let graph = self.walk.graph;
-        let declared = (0..graph.nodes.len())
-            .filter_map(|id| graph.resource(id))
-            .filter(|it| it.block.name.mode == Mode::Managed);
-        let recorded = self.base.objects.iter().filter(|(address, _)| address.instance.is_managed());
-        let recorded = recorded.filter_map(|(at, it)| {
-            Some((*graph.providers.get(&*it.provider)?, at.instance.resource.type_name.clone()))
+        let declared = (0..graph.nodes.len()).filter_map(|id| graph.resource(id));
+        let declared = declared.filter(|it| it.block.name.mode == Mode::Managed).flat_map(|it| {
+            let providers = self.walk.instances_of(graph.provider_address(it));
+            providers.into_iter().map(|provider| (provider, it.block.name.type_name.clone()))
         });
-        declared
-            .map(|it| (it.provider, it.block.name.type_name.clone()))
-            .chain(recorded)
-            .chain(graph.scanned.iter().cloned())
-            .collect()
+        let recorded = self
+            .base
+            .objects
+            .iter()
+            .filter(|(at, it)| at.instance.is_managed() && graph.provider_node(&it.provider).is_some());
+        let recorded = recorded.map(|(at, it)| (it.provider.clone(), at.instance.resource.type_name.clone()));
+        declared.chain(recorded).chain(graph.scanned.iter().cloned()).collect()
     }
 
     /// An `Err` says why it cannot be told.
     async fn orphans_of(
         &self,
-        provider: NodeId,
+        provider: &Arc<ProviderAddress>,
         type_name: &Str,
         tags: &Tags,
     ) -> Result<Vec<Orphan>, String> {
@@ -156,8 +159,7 @@ impl Planner<'_, '_> {
     /// Every name and id that the configuration or state has, of any type: some objects go by several.
     fn names_taken(&self, client: &Client) -> HashSet<String> {
         let (mut taken, prior) = (self.claimed.borrow().clone(), self.prior.borrow());
-        let same_provider =
-            |provider: &trueform_address::ProviderAddress| provider.source == client.provider_address.source;
+        let same_provider = |provider: &ProviderAddress| provider.source == client.provider_address.source;
         for change in self
             .entries
             .borrow()

@@ -13,11 +13,11 @@ use trueform_syntax::{Diagnostic, Diagnostics, Severity};
 use trueform_value::{Marks, PathError, Value};
 
 use super::Snapshot;
-use crate::graph::{Kind, NodeId, ResourceNode};
+use crate::graph::ResourceNode;
 use crate::holes;
 use crate::providers::Refusal;
 use crate::stored::type_kind;
-use crate::walk::{Outcome, Shape, Stage, Walk};
+use crate::walk::{Outcome, Stage, Walk};
 
 pub(crate) struct Client<'a> {
     pub walk: &'a Walk<'a>,
@@ -41,22 +41,15 @@ impl<'a> Client<'a> {
     /// Starts and configures the provider, if this is the first object to need it.
     pub async fn connect(
         walk: &'a Walk<'a>,
-        node: NodeId,
+        provider_address: &'a Arc<ProviderAddress>,
         address: &'a ObjectAddress,
         resource: Option<&'a ResourceNode<'a>>,
     ) -> Result<Self, Unusable> {
-        let Kind::Provider(provider_address, block) = &walk.graph.nodes[node].kind else {
-            return Err(Unusable::Invalid);
-        };
-        let module = walk.provider_module(node);
-        let slot = module.slot(walk.graph, node);
-        if let Some(Shape::Open(Some(hold))) = slot.shape.get() {
-            return Err(Unusable::Held(hold.clone()));
-        }
-        let config = slot.value.get().ok_or(Unusable::Held(Hold::UnknownProvider))?;
-        let configured = walk.engine.providers.configured(provider_address, config).await;
+        let configured =
+            walk.engine.providers.configured(provider_address, &walk.configuration(provider_address)?).await;
         let is_hole = matches!(configured.outcome, Err(Refusal::Unreachable));
         for problem in configured.problems.iter().filter(|problem| !(is_hole && problem.is_error)) {
+            let block = walk.graph.config.provider_block(provider_address);
             walk.report(diagnostic(problem, block.map(|block| &block.body)).about(provider_address));
         }
         let provider = configured.outcome.clone().map_err(|refusal| match refusal {

@@ -2,24 +2,27 @@
 
 mod client;
 mod diff;
+mod ephemeral;
 mod gate;
 mod ignore;
+mod import;
 mod provision;
 mod read;
 mod stamp;
 
 use std::sync::Arc;
 
-use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress};
+use trueform_address::{InstanceAddress, Mode, ObjectAddress, ProviderAddress};
 use trueform_eval::decode_body;
 use trueform_observe::Unobserved;
-use trueform_plan::Change;
+use trueform_plan::{Change, Hold};
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, Value};
 
 pub(crate) use client::{Client, Unusable, diagnostic};
 pub(crate) use diff::{Desired, Diff, Refusal};
+pub(crate) use ephemeral::{Leases, Opened};
 pub(crate) use provision::{provision, validate_provisioners};
 pub(crate) use read::{Seen, Snapshot};
 pub(crate) use stamp::protection;
@@ -27,7 +30,9 @@ pub(crate) use stamp::protection;
 use crate::graph::ResourceNode;
 use crate::stored;
 use crate::tasks::Upstream;
-use crate::walk::{Each, Frame, Member, ModuleInstance, Outcome, Walk, check_conditions};
+use crate::walk::{
+    Each, Frame, Guard, Member, ModuleInstance, Outcome, Walk, check_conditions, provider_hold,
+};
 
 /// A declared resource instance whose turn has come.
 pub(crate) struct Instance<'i, 'w> {
@@ -35,6 +40,7 @@ pub(crate) struct Instance<'i, 'w> {
     pub module: &'i ModuleInstance,
     pub resource: &'i ResourceNode<'w>,
     pub member: &'i Member,
+    pub provider: Arc<ProviderAddress>,
     pub upstream: Upstream,
 }
 
@@ -47,17 +53,13 @@ impl<'i> Instance<'i, '_> {
         &self.member.address.instance
     }
 
-    pub fn provider(&self) -> &Arc<ProviderAddress> {
-        self.walk.graph.provider_address(self.resource)
-    }
-
     /// A change to it that does nothing yet.
     pub fn change(&self) -> Change {
         let null = Value::null(self.resource.schema.block.ty.clone());
         Change {
             before: null.clone(),
             after: null,
-            ..Change::new(self.object().clone(), self.provider().clone())
+            ..Change::new(self.object().clone(), self.provider.clone())
         }
     }
 
@@ -67,7 +69,12 @@ impl<'i> Instance<'i, '_> {
 
     /// What references get when nothing is known of it.
     pub fn unknown(&self) -> Value {
-        Value::unknown(self.resource.schema.block.ty.clone())
+        let marks = if self.is_ephemeral() { Marks::EPHEMERAL } else { Marks::NONE };
+        Value::unknown(self.resource.schema.block.ty.clone()).marked(marks)
+    }
+
+    pub fn is_ephemeral(&self) -> bool {
+        self.resource.block.name.mode == Mode::Ephemeral
     }
 
     /// Its value as `state` has it, without asking the provider.
@@ -90,7 +97,11 @@ impl<'i> Instance<'i, '_> {
                     .is_some_and(|it| it.write_only)
             })
         };
-        match config.marked_paths(Marks::EPHEMERAL).into_iter().find(|path| !is_write_only(path)) {
+        match config
+            .marked_paths(Marks::EPHEMERAL)
+            .into_iter()
+            .find(|path| !self.is_ephemeral() && !is_write_only(path))
+        {
             None => Ok(config),
             Some(path) => {
                 let detail =
@@ -103,24 +114,34 @@ impl<'i> Instance<'i, '_> {
         }
     }
 
-    pub async fn client(&self) -> Result<Client<'i>, Unusable> {
-        Client::connect(self.walk, self.resource.provider, self.object(), Some(self.resource)).await
+    pub async fn client(&self) -> Result<Client<'_>, Unusable> {
+        if self.resource.provider_key.is_some() && self.provider.key.is_none() {
+            return Err(Unusable::Held(provider_hold(&self.upstream).unwrap_or(Hold::UnknownProvider)));
+        }
+        Client::connect(self.walk, &self.provider, self.object(), Some(self.resource)).await
     }
 
     pub fn check_preconditions(&self) -> Outcome<()> {
         let conditions = &self.resource.block.lifecycle.preconditions;
-        check_conditions(
-            conditions,
-            &self.frame(),
-            "Resource precondition failed",
-            self.walk.condition_severity(),
-        )
+        check_conditions(conditions, &self.frame(), self.guard("Resource precondition failed"))
     }
 
     pub fn check_postconditions(&self, value: &Value) -> Outcome<()> {
-        let (conditions, frame) =
-            (&self.resource.block.lifecycle.postconditions, self.frame().with_self(value));
-        check_conditions(conditions, &frame, "Resource postcondition failed", self.walk.condition_severity())
+        let conditions = &self.resource.block.lifecycle.postconditions;
+        check_conditions(
+            conditions,
+            &self.frame().with_self(value),
+            self.guard("Resource postcondition failed"),
+        )
+    }
+
+    fn guard(&self, summary: &'static str) -> Guard<'_> {
+        Guard {
+            node: self.resource.id,
+            key: &self.address().key,
+            summary,
+            severity: self.walk.condition_severity(),
+        }
     }
 
     pub fn is_in_check(&self) -> bool {

@@ -8,7 +8,6 @@ use trueform_plan::Activity;
 use trueform_provider::{Object, ReadRequest, Stamp, StoredObject};
 use trueform_schema::normalize_legacy;
 use trueform_state::Record;
-use trueform_syntax::Diagnostic;
 use trueform_value::{Marks, Path, Str, Value, json};
 
 use super::Client;
@@ -157,26 +156,6 @@ impl Client<'_> {
             false => object.value,
         };
         Seen::Present(self.snapshot(Object { value, ..object }, &marked.marked_paths(Marks::SENSITIVE)))
-    }
-
-    pub async fn import(&self, id: &str) -> Outcome<Seen> {
-        let _underway = self.walk.begin(
-            self.address,
-            Activity::Import,
-            Some(&Value::object([("id", Value::string(id))])),
-        );
-        let mut found = self.accept(self.provider.import(self.type_name(), id).await)?.into_iter();
-        match (found.next().filter(|object| !object.value.is_null()), found.next()) {
-            (None, _) => Ok(Seen::Absent),
-            (Some(object), None) => Ok(self
-                .refresh(&self.snapshot(Object { value: object.value.unknown_as_null(), ..object }, &[]))
-                .await),
-            _ => Err(Diagnostic::error(
-                "Ambiguous import",
-                format!("{id:?} names several objects. Use a narrower id."),
-            )
-            .into()),
-        }
     }
 
     /// As in the peers, a data source's record lists only the sensitive paths of its configuration.

@@ -2,16 +2,16 @@
 
 use std::rc::Rc;
 
-use trueform_address::{InstanceKey, ProviderAddress, Target};
-use trueform_config::{Import, Output, ProviderBlock, Repeat, Variable};
-use trueform_eval::{decode_body, evaluate};
+use trueform_address::{InstanceKey, Target};
+use trueform_config::{Output, Repeat, Variable};
+use trueform_eval::evaluate;
 use trueform_plan::{Blocker, Cause, Hold};
 use trueform_syntax::{Diagnostic, Severity};
-use trueform_value::{Type, Value, convert::convert};
+use trueform_value::Value;
 
 use super::{
-    Each, Frame, ModuleInstance, Outcome, Phase, Shape, Stage, Walk, check_conditions, expansion,
-    resolve_address,
+    Each, Frame, Guard, ModuleInstance, Outcome, Phase, Shape, Stage, Walk, check_conditions, expansion,
+    imports,
 };
 use crate::graph::{Kind, NodeId};
 use crate::tasks::Upstream;
@@ -25,6 +25,7 @@ impl<'w> Walk<'w> {
         upstream: &Upstream,
     ) -> Outcome {
         let (frame, slot) = (Frame::new(self, module), module.slot(self.graph, node));
+        let guard = |summary, severity| Guard { node, key: &InstanceKey::None, summary, severity };
         let value = match &self.graph.nodes[node].kind {
             Kind::Resource(resource) => {
                 return self.expand(phase, module, node, &resource.block.repeat, upstream);
@@ -35,35 +36,40 @@ impl<'w> Walk<'w> {
                 check_conditions(
                     &variable.validations,
                     &frame,
-                    "Invalid value for variable",
-                    Severity::Error,
+                    guard("Invalid value for variable", Severity::Error),
                 )?;
-                None
+                // Only an inspection leaves a variable without a value.
+                return Ok(Upstream::changing(self.stage == Stage::Inspect));
             }
             Kind::OwnedBy(expr) => Some(evaluate(expr, &frame)?),
             Kind::Local(local) => Some(evaluate(&local.value, &frame)?),
             Kind::Output(output) => {
+                let guard = guard("Module output value precondition failed", self.condition_severity());
+                check_conditions(&output.preconditions, &frame, guard)?;
                 let value = self.output(output, &frame)?;
                 if module.parent.is_none() {
                     phase.root_output(slot.enter, output, value.clone(), upstream);
                 }
                 Some(value)
             }
-            Kind::Provider(address, block) => return self.provider(address, *block, &frame, node, upstream),
+            Kind::Provider(address, block) => return self.provider(module, node, address, *block, upstream),
             Kind::CallEnd(call) => Some(self.call_value(module, *call)),
-            Kind::Import(import) => self.import(phase, import, &frame).map(|()| None)?,
-            Kind::Check(check) => {
-                check_conditions(&check.assertions, &frame, "Check block assertion failed", Severity::Warning)
-                    .map(|()| None)?
+            Kind::Import(import) if self.stage == Stage::Plan => {
+                let mut wanted = imports::evaluate_import(import, &frame)?.into_iter();
+                wanted.try_for_each(|(to, wanted)| phase.import(node, to, wanted)).map(|()| None)?
             }
-            Kind::Pick(_) | Kind::CallOutput => None,
+            Kind::Check(check) if self.stage != Stage::Inspect => {
+                let guard = guard("Check block assertion failed", Severity::Warning);
+                check_conditions(&check.assertions, &frame, guard).map(|()| None)?
+            }
+            Kind::Pick(_) | Kind::CallOutput | Kind::Import(_) | Kind::Check(_) => None,
         };
         let _ = value.map(|value| slot.value.set(value));
         Ok(Upstream::default())
     }
 
     pub fn condition_severity(&self) -> Severity {
-        if self.lenient { Severity::Warning } else { Severity::Error }
+        if self.lenient || self.stage == Stage::Inspect { Severity::Warning } else { Severity::Error }
     }
 
     fn variable(&self, module: &ModuleInstance, variable: &Variable) -> Outcome<Value> {
@@ -104,12 +110,6 @@ impl<'w> Walk<'w> {
     }
 
     fn output(&self, output: &Output, frame: &Frame) -> Outcome<Value> {
-        check_conditions(
-            &output.preconditions,
-            frame,
-            "Module output value precondition failed",
-            self.condition_severity(),
-        )?;
         let (value, is_root) = (evaluate(&output.value, frame)?, frame.module_id == 0);
         let error =
             |summary: &str, detail: &str| Err(Diagnostic::error(summary, detail).at(output.span).into());
@@ -130,49 +130,6 @@ impl<'w> Walk<'w> {
             );
         }
         Ok(value.marked(output.marks()))
-    }
-
-    /// Only evaluates the configuration. The provider starts when an object needs it.
-    fn provider(
-        &self,
-        address: &ProviderAddress,
-        block: Option<&ProviderBlock>,
-        frame: &Frame,
-        node: NodeId,
-        upstream: &Upstream,
-    ) -> Outcome {
-        let schema = self.graph.catalogs[&address.source].config();
-        let config = match block {
-            Some(block) if !(self.stage == Stage::Validate && block.is_empty()) => {
-                decode_body(&block.body, &schema.block, frame)?
-            }
-            _ => schema.block.empty_value(),
-        };
-        let missing = schema.block.attributes.iter().find(|(_, attribute)| attribute.required);
-        if let (None, Some((name, _)), false) = (block, missing, self.stage == Stage::Validate) {
-            let detail = format!(
-                "{} requires the argument {name:?}. Add a provider block that sets it.",
-                address.source
-            );
-            return Err(Diagnostic::error("Invalid provider configuration", detail).into());
-        }
-        self.engine.secrets.learn(&crate::stored::mark(&config, &[], &schema));
-        let may_differ = self.stage == Stage::Apply && upstream.changing;
-        if !config.is_wholly_known() || config.deep_marks().is_ephemeral() || may_differ {
-            self.bindings.set_volatile(address);
-        }
-        let config = config.unmarked_deep();
-        // With no change pending, an unknown comes from a function such as timestamp(), and no round would end it.
-        let is_open = !config.is_wholly_known() && (upstream.changing || upstream.blocker.is_some());
-        let slot = frame.module.map(|module| module.slot(self.graph, node));
-        if is_open {
-            let hold = upstream.blocker.clone().map_or(Hold::UnknownProvider, Hold::After);
-            let _ = slot.map(|slot| slot.shape.set(Shape::Open(Some(hold))));
-        } else if self.stage != Stage::Validate {
-            self.engine.providers.expect(address, &config, may_differ);
-        }
-        let _ = slot.map(|slot| slot.value.set(config));
-        Ok(Upstream::default())
     }
 
     fn expand(
@@ -202,8 +159,7 @@ impl<'w> Walk<'w> {
                 (Shape::Open(None), vec![(InstanceKey::None, Each::any(repeat))])
             }
             (None, Some(expr)) if !upstream.changing && upstream.blocker.is_none() => {
-                let problem = "It is known only during apply, as timestamp() and uuid() are. Use values that a plan can know.";
-                return Err(expansion::invalid(repeat, expr, problem).into());
+                return Err(expansion::never_known(repeat, expr).into());
             }
             (None, _) => (
                 Shape::Open(Some(upstream.blocker.clone().map_or(Hold::UnknownInstances, Hold::After))),
@@ -256,53 +212,6 @@ impl<'w> Walk<'w> {
                 )
             });
         slot.shape.get().map_or_else(Value::dynamic, |shape| shape.gather(instances))
-    }
-
-    fn import(&self, phase: &impl Phase<'w>, import: &Import, frame: &Frame) -> Outcome<()> {
-        if self.stage != Stage::Plan {
-            return Ok(());
-        }
-        for each in import_instances(import, frame)? {
-            let frame = frame.with_each(&each);
-            let to = Target::from_traversal(&resolve_address(&import.to, &frame)?)
-                .ok()
-                .and_then(|to| to.instance());
-            let unknown_key = || {
-                Diagnostic::error("Invalid import address", "Its keys must be known when planning.")
-                    .at(import.to.span)
-            };
-            let id = convert(&evaluate(&import.id, &frame)?, &Type::String)
-                .ok()
-                .filter(|id| id.marks().is_empty());
-            let id = id.as_ref().and_then(Value::as_str).filter(|id| !id.is_empty()).ok_or_else(|| {
-                let detail = "It must be text that is known when planning, and neither empty nor sensitive.";
-                Diagnostic::error("Invalid import id argument", detail).at(import.id.span)
-            })?;
-            phase.import(to.ok_or_else(unknown_key)?, id.into(), import.span)?;
-        }
-        Ok(())
-    }
-}
-
-/// Unlike a resource's, an import's `for_each` may be any collection: its keys name nothing.
-fn import_instances(import: &Import, frame: &Frame) -> Outcome<Vec<Each>> {
-    let Some(expr) = &import.for_each else { return Ok(vec![Each::None]) };
-    let value = evaluate(expr, frame)?;
-    let entry = |key: Value, item: &Value| Each::Entry(key, Some(item.clone().marked(value.marks())));
-    match (value.entries(), value.items(), value.ty()) {
-        (Some(entries), ..) => {
-            Ok(entries.iter().map(|(key, item)| entry(Value::string(key.clone()), item)).collect())
-        }
-        (_, Some(items), Type::Set(_)) => Ok(items.iter().map(|item| entry(item.clone(), item)).collect()),
-        (_, Some(items), _) => {
-            Ok(items.iter().enumerate().map(|(index, item)| entry(Value::number(index), item)).collect())
-        }
-        _ => Err(Diagnostic::error(
-            "Invalid for_each argument",
-            "It must be a collection that is known when planning.",
-        )
-        .at(expr.span)
-        .into()),
     }
 }
 

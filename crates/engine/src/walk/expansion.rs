@@ -101,7 +101,14 @@ pub(super) fn expand(repeat: &Repeat, frame: &Frame) -> Outcome<Instances> {
     instances.map_err(|problem| invalid(repeat, expr, &problem).into())
 }
 
-pub(super) fn invalid(repeat: &Repeat, expr: &Expr, problem: &str) -> Diagnostic {
+/// With no change pending, no later round would know it either.
+pub(super) fn never_known(repeat: &Repeat, expr: &Expr) -> Diagnostic {
+    let problem =
+        "It is known only during apply, as timestamp() and uuid() are. Use values that a plan can know.";
+    invalid(repeat, expr, problem)
+}
+
+fn invalid(repeat: &Repeat, expr: &Expr, problem: &str) -> Diagnostic {
     let argument = match repeat {
         Repeat::Count(_) => "count",
         Repeat::ForEach(_) => "for_each",

@@ -6,36 +6,41 @@
 mod activity;
 mod addresses;
 mod conditions;
+mod configurations;
 mod declarations;
 mod expansion;
+mod imports;
 mod instances;
 mod scope;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
-use trueform_address::{InstanceAddress, Target};
+use trueform_address::{InstanceAddress, ProviderAddress, Target};
 use trueform_config::Output;
 use trueform_functions::Environment;
 use trueform_plan::Hold;
-use trueform_syntax::{Diagnostic, Diagnostics, Span};
+use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
 pub(crate) use addresses::{resolve_address, static_address};
-pub(crate) use conditions::check_conditions;
+pub(crate) use conditions::{Guard, check_conditions};
+pub(crate) use configurations::provider_hold;
 pub(crate) use declarations::changed_since_plan;
 pub(crate) use expansion::{Each, Shape};
+pub(crate) use imports::Wanted;
 pub(crate) use instances::{Member, ModuleInstance};
 pub(crate) use scope::{Frame, misplaced};
 
 use crate::bindings::Bindings;
 use crate::graph::{Graph, NodeId, ResourceNode, Selected};
-use crate::resource::Instance;
+use crate::resource::{Instance, Leases};
 use crate::tasks::{TaskId, Tasks, Upstream};
 use crate::{Engine, Interruption};
 
@@ -50,6 +55,8 @@ pub(crate) enum Stage {
     Validate,
     Plan,
     Apply,
+    /// Resources are as the state has them, and nothing is checked.
+    Inspect,
 }
 
 #[derive(Clone)]
@@ -86,7 +93,7 @@ pub(crate) trait Phase<'w> {
 
     fn root_output(&self, _task: TaskId, _output: &Output, _value: Value, _upstream: &Upstream) {}
 
-    fn import(&self, _to: InstanceAddress, _id: Str, _span: Span) -> Outcome<()> {
+    fn import(&self, _node: NodeId, _to: InstanceAddress, _wanted: Wanted) -> Outcome<()> {
         Ok(())
     }
 
@@ -105,6 +112,10 @@ pub(crate) struct Walk<'w> {
     /// Failed conditions only warn, where nothing is going to be changed because of them.
     pub lenient: bool,
     pub bindings: Bindings,
+    pub leases: Leases,
+    /// The arguments of each provider configuration, or why they are not known yet.
+    configurations: RefCell<HashMap<Arc<ProviderAddress>, Result<Value, Hold>>>,
+    findings: conditions::Findings,
     environment: Box<dyn Environment>,
     variables: BTreeMap<Str, Value>,
     modules: RefCell<Vec<Rc<ModuleInstance>>>,
@@ -131,6 +142,9 @@ impl<'w> Walk<'w> {
             tasks: RefCell::new(Tasks::new()),
             lenient: false,
             bindings: Bindings::default(),
+            leases: Leases::default(),
+            configurations: RefCell::default(),
+            findings: conditions::Findings::default(),
             environment,
             variables,
             modules: RefCell::default(),
@@ -200,7 +214,9 @@ impl<'w> Walk<'w> {
             _ => return Ok(Upstream::default()),
         };
         let Some(resource) = self.graph.resource(node) else { return Ok(Upstream::default()) };
-        let instance = Instance { walk: self, module: &module, resource, member: &member, upstream };
+        let provider = self.provider_of(&module, resource, &member, &upstream)?;
+        let instance =
+            Instance { walk: self, module: &module, resource, member: &member, provider, upstream };
         let (value, own) = phase.instance(&instance).await.map_err(|errors| instance.blame(errors))?;
         let _ = member.value.set(value);
         Ok(own)
@@ -213,6 +229,7 @@ impl<'w> Walk<'w> {
             // A provider that hangs must not keep a second interrupt from being seen.
             let _ = tokio::time::timeout(Duration::from_secs(1), self.engine.providers.interrupt()).await;
         }
+        self.renew_leases().await;
         self.activities.report_slow(self.engine.host);
         if !phase.tick() {
             self.stopping.set(true);

@@ -227,7 +227,10 @@ fn resource_change(change: &Change) -> ResourceChange<'_> {
         deposed: change.address.deposed.as_deref(),
         change: Sides {
             replace_paths: change.replace_paths.iter().map(steps).collect(),
-            importing: change.import_id.as_ref().map(|id| json!({ "id": id })),
+            importing: change.import_id.as_ref().map(|id| match change.imports_by_identity {
+                true => json!({ "identity": serde_json::from_str::<Json>(id).ok() }),
+                false => json!({ "id": id }),
+            }),
             ..sides(change.action, &change.before, &change.after)
         },
         action_reason: change.why,

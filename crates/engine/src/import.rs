@@ -1,0 +1,183 @@
+//! The phase that reads objects to import, and plans nothing.
+//!
+//! It evaluates only what their providers need, so the blocks that are to hold them may be incomplete or missing.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use trueform_address::{InstanceAddress, Mode, ProviderAddress};
+use trueform_schema::Schema;
+use trueform_state::{Record, RecordedBinding, State};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use crate::Engine;
+use crate::bindings::{self, Bindings};
+use crate::graph::{Graph, Kind, NodeId, Selected};
+use crate::resource::{Client, Instance, Opened, Seen, Unusable};
+use crate::tasks::{Edge, Upstream};
+use crate::walk::{Outcome, Phase, Stage, Task, Walk, Wanted};
+
+/// What to import.
+#[derive(Clone, Copy)]
+pub enum Imports<'a> {
+    /// The object with this id, for a declared instance.
+    One(&'a InstanceAddress, &'a str),
+    /// Those of the `import` blocks that have no resource block.
+    Undeclared,
+}
+
+pub struct Imported {
+    pub address: InstanceAddress,
+    pub id: Str,
+    /// With its marks.
+    pub value: Value,
+    pub schema: Arc<Schema>,
+    pub record: Record,
+    /// The target that it is in.
+    pub binding: Option<RecordedBinding>,
+}
+
+struct Importer<'p, 'w> {
+    walk: &'p Walk<'w>,
+    state: &'p State,
+    imports: Imports<'p>,
+    undeclared: RefCell<Vec<(InstanceAddress, Wanted, Arc<ProviderAddress>)>>,
+    found: RefCell<Vec<Imported>>,
+}
+
+pub(crate) async fn run(
+    engine: &Engine<'_>,
+    graph: &Graph<'_>,
+    state: &State,
+    variables: &BTreeMap<Str, Value>,
+    imports: Imports<'_>,
+) -> Result<(Vec<Imported>, Diagnostics), Diagnostics> {
+    let nodes: Vec<NodeId> = match imports {
+        Imports::One(address, _) => vec![declaration(graph, state, address)?],
+        Imports::Undeclared => graph.undeclared_imports.keys().copied().collect(),
+    };
+    let environment = engine.host.environment(Some(SystemTime::now()), false);
+    let mut walk =
+        Walk::new(engine, graph, Stage::Plan, Selected::only(graph, &nodes), environment, variables.clone());
+    walk.bindings = Bindings::expecting(bindings::in_use(state));
+    let importer =
+        Importer { walk: &walk, state, imports, undeclared: RefCell::default(), found: RefCell::default() };
+    walk.run(&importer).await;
+    walk.close_leases().await;
+    let mut found = importer.found.take();
+    found.sort_by(|a, b| a.address.cmp(&b.address));
+    if let (Imports::One(address, _), true, false) = (imports, found.is_empty(), walk.has_errors()) {
+        let detail = format!(
+            "{address} is not among the instances that are known now. Check its key, or apply what decides them."
+        );
+        walk.report(Diagnostic::error("Configuration for import target does not exist", detail));
+    }
+    if walk.has_errors() { Err(walk.take_diagnostics()) } else { Ok((found, walk.take_diagnostics())) }
+}
+
+fn declaration(graph: &Graph, state: &State, address: &InstanceAddress) -> Result<NodeId, Diagnostic> {
+    match graph.declaration(address).filter(|_| address.is_managed()) {
+        None => Err(Diagnostic::error(
+            "Configuration for import target does not exist",
+            format!("No resource block declares {address}. Write one first; it may be empty."),
+        )),
+        Some(_) if state.objects.contains_key(&address.current()) => Err(Diagnostic::error(
+            "Resource already managed",
+            format!(
+                "The state has an object at {address}. To import another, first forget it with `trueform state rm`."
+            ),
+        )),
+        Some(resource) => Ok(resource.id),
+    }
+}
+
+impl<'w> Phase<'w> for Importer<'_, 'w> {
+    async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
+        let value = match (self.imports, instance.address().resource.mode) {
+            (Imports::One(address, id), _) if address == instance.address() => {
+                self.fetch(instance.client().await, &Wanted { id: id.into(), identity: None, span: None })
+                    .await?;
+                instance.unknown()
+            }
+            (_, Mode::Managed) => instance.recorded(self.state),
+            (_, Mode::Data) => read(instance).await?,
+            (_, Mode::Ephemeral) => match instance.open(false).await? {
+                Opened::Value(value) => value,
+                _ => instance.unknown(),
+            },
+        };
+        let upstream = Upstream::changing(!value.is_known());
+        Ok((value, upstream))
+    }
+
+    async fn extra(&self, number: usize, _: Upstream) -> Outcome {
+        let (address, wanted, provider) = self.undeclared.borrow()[number].clone();
+        self.fetch(Client::connect(self.walk, &provider, &address.current(), None).await, &wanted).await?;
+        Ok(Upstream::default())
+    }
+
+    fn import(&self, node: NodeId, to: InstanceAddress, wanted: Wanted) -> Outcome<()> {
+        let graph = self.walk.graph;
+        let Some(&provider) = graph.undeclared_imports.get(&node) else { return Ok(()) };
+        let Kind::Provider(address, _) = &graph.nodes[provider].kind else { return Ok(()) };
+        if !to.module.is_root() || !to.key.is_none() {
+            let detail = format!(
+                "Only a single resource of the root module can be generated. Write the block for {to} yourself."
+            );
+            return Err(wanted.blame(Diagnostic::error("Cannot generate this configuration", detail)).into());
+        }
+        if !self.state.objects.contains_key(&to.current()) {
+            let (configured, undeclared) =
+                (self.walk.provider_task(provider), &mut *self.undeclared.borrow_mut());
+            let tasks = &mut *self.walk.tasks.borrow_mut();
+            let task = tasks.add(Task::Extra(undeclared.len()));
+            tasks.link(configured, task, Edge::Firm);
+            undeclared.push((to, wanted, address.clone()));
+        }
+        Ok(())
+    }
+}
+
+impl Importer<'_, '_> {
+    async fn fetch(&self, client: Result<Client<'_>, Unusable>, wanted: &Wanted) -> Outcome<()> {
+        let refusal = |cause: String| -> Diagnostics {
+            wanted.blame(Diagnostic::error("Cannot import", format!("{cause}. Nothing was imported."))).into()
+        };
+        let client = client.map_err(|cause| match cause {
+            Unusable::Hole(entry) => refusal(entry.render(&wanted.id)),
+            Unusable::Held(hold) => refusal(format!("It cannot be read yet, because {hold}")),
+            Unusable::Invalid => Vec::new(),
+        })?;
+        let (provider, bindings) = (client.provider_address, &self.walk.bindings);
+        // Recorded under the old binding, it would read as missing there and be forgotten.
+        bindings.check_address(provider, provider).map_err(|entry| refusal(entry.render(&wanted.id)))?;
+        let found = match client.import(wanted).await? {
+            Seen::Present(found) => found,
+            Seen::Hole(entry) => return Err(refusal(entry.render(&wanted.id))),
+            Seen::Absent => return Ok(()),
+        };
+        self.found.borrow_mut().push(Imported {
+            address: client.address.instance.clone(),
+            id: wanted.id.clone(),
+            record: client.record(&found)?,
+            value: found.value,
+            schema: client.schema.clone(),
+            binding: bindings.current(provider).map(|now| bindings.updated(provider, now)),
+        });
+        Ok(())
+    }
+}
+
+/// A data source that cannot be read now is unknown, which matters only if a provider needs it.
+async fn read(instance: &Instance<'_, '_>) -> Outcome<Value> {
+    let config = instance.config()?;
+    if let (true, Ok(client)) = (config.is_wholly_known(), instance.client().await)
+        && let Seen::Present(found) = client.read_data(&config).await
+    {
+        return Ok(found.value);
+    }
+    Ok(instance.unknown())
+}

@@ -1,0 +1,156 @@
+//! Provider configurations: evaluating them, and choosing the one that an instance uses.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use trueform_address::{InstanceKey, ProviderAddress};
+use trueform_config::{ProviderBlock, Repeat};
+use trueform_eval::{decode_body, evaluate};
+use trueform_observe::{Reason, Unobserved};
+use trueform_plan::Hold;
+use trueform_syntax::Diagnostic;
+use trueform_value::{Type, Value, convert::convert};
+
+use super::{Each, Frame, Member, ModuleInstance, Outcome, Shape, Stage, Walk, expansion};
+use crate::graph::{NodeId, ResourceNode};
+use crate::resource::Unusable;
+use crate::tasks::Upstream;
+
+/// Why an unknown may be known in a later round. With nothing pending, it comes from a function such as
+/// `timestamp()`, and no round would end it.
+pub(crate) fn provider_hold(upstream: &Upstream) -> Option<Hold> {
+    upstream.blocker.clone().map(Hold::After).or(upstream.changing.then_some(Hold::UnknownProvider))
+}
+
+impl Walk<'_> {
+    /// Only evaluates. A provider starts when an object needs it.
+    pub(super) fn provider(
+        &self,
+        module: &ModuleInstance,
+        node: NodeId,
+        address: &Arc<ProviderAddress>,
+        block: Option<&ProviderBlock>,
+        upstream: &Upstream,
+    ) -> Outcome {
+        let (frame, slot) = (Frame::new(self, module), module.slot(self.graph, node));
+        let repeat = block.map_or(&Repeat::Once, |block| &block.repeat);
+        let instances = match (expansion::expand(repeat, &frame)?, repeat.expr(), provider_hold(upstream)) {
+            _ if self.stage == Stage::Validate => vec![(InstanceKey::None, Each::any(repeat))],
+            (Some(instances), ..) => instances,
+            (None, Some(expr), None) => return Err(expansion::never_known(repeat, expr).into()),
+            (None, _, hold) => {
+                let _ = slot.shape.set(Shape::Open(hold));
+                return Ok(Upstream::default());
+            }
+        };
+        for (key, each) in instances {
+            let address = ProviderAddress { key, ..ProviderAddress::clone(address) };
+            let config = self.provider_config(&address, block, &frame.with_each(&each))?;
+            let may_differ = self.stage == Stage::Apply && upstream.changing;
+            if !config.is_wholly_known() || config.deep_marks().is_ephemeral() || may_differ {
+                self.bindings.set_volatile(&address);
+            }
+            let config = config.unmarked_deep();
+            let hold = provider_hold(upstream).filter(|_| !config.is_wholly_known());
+            if self.stage == Stage::Validate {
+                let _ = slot.value.set(config.clone());
+            } else if hold.is_none() {
+                self.engine.providers.expect(&address, &config, may_differ);
+            }
+            self.configurations.borrow_mut().insert(Arc::new(address), hold.map_or(Ok(config), Err));
+        }
+        let _ = slot.shape.set(Shape::of(repeat));
+        Ok(Upstream::default())
+    }
+
+    fn provider_config(
+        &self,
+        address: &ProviderAddress,
+        block: Option<&ProviderBlock>,
+        frame: &Frame,
+    ) -> Outcome<Value> {
+        let schema = self.graph.catalogs[&address.source].config();
+        let config = match block {
+            Some(block) if !(self.stage == Stage::Validate && block.is_empty()) => {
+                decode_body(&block.body, &schema.block, frame)?
+            }
+            _ => schema.block.empty_value(),
+        };
+        let missing = schema.block.attributes.iter().find(|(_, attribute)| attribute.required);
+        if let (None, Some((name, _)), false) = (block, missing, self.stage == Stage::Validate) {
+            let detail = format!(
+                "{} requires the argument {name:?}. Add a provider block that sets it.",
+                address.source
+            );
+            return Err(Diagnostic::error("Invalid provider configuration", detail).into());
+        }
+        self.engine.secrets.learn(&crate::stored::mark(&config, &[], &schema));
+        Ok(config)
+    }
+
+    /// The evaluated arguments of a configuration.
+    pub fn configuration(&self, address: &ProviderAddress) -> Result<Value, Unusable> {
+        if let Some(known) = self.configurations.borrow().get(address) {
+            return known.clone().map_err(Unusable::Held);
+        }
+        let shape = |node| self.provider_module(node).slot(self.graph, node).shape.get().cloned();
+        match self.graph.provider_node(address).map(shape) {
+            Some(Some(Shape::Open(hold))) => Err(Unusable::Held(hold.unwrap_or(Hold::UnknownProvider))),
+            Some(None) => Err(Unusable::Held(Hold::UnknownProvider)),
+            _ => Err(Unusable::Hole(Unobserved::new(Reason::NoBinding).detail(format!(
+                "{address} is gone from the configuration; put it back until this object is destroyed"
+            )))),
+        }
+    }
+
+    /// Every instance of a configuration.
+    pub fn instances_of(&self, provider: &Arc<ProviderAddress>) -> Vec<Arc<ProviderAddress>> {
+        if !self.graph.config.provider_block(provider).is_some_and(|block| block.repeat.is_keyed()) {
+            return vec![provider.clone()];
+        }
+        self.configurations.borrow().keys().filter(|it| it.without_key() == **provider).cloned().collect()
+    }
+
+    /// The configuration of a resource instance. It lacks its key while that is not known.
+    pub(super) fn provider_of(
+        &self,
+        module: &Rc<ModuleInstance>,
+        resource: &ResourceNode,
+        member: &Member,
+        upstream: &Upstream,
+    ) -> Outcome<Arc<ProviderAddress>> {
+        let address = self.graph.provider_address(resource);
+        let Some(chosen) = &resource.provider_key else { return Ok(address.clone()) };
+        let called = std::iter::successors(Some(module), |it| it.parent.as_ref())
+            .find(|it| Some(it.id) == chosen.call);
+        let (place, each) = match called {
+            Some(called) => (called.parent.as_ref().unwrap_or(called), &called.each),
+            None => (module, &member.each),
+        };
+        let value =
+            evaluate(chosen.expr, &Frame::new(self, place).with_each(each.get().unwrap_or(&Each::None)))?;
+        let error =
+            |summary: &str, detail: &str| Err(Diagnostic::error(summary, detail).at(chosen.expr.span).into());
+        let key = convert(&value, &Type::String).ok().filter(|key| !key.is_null() && key.marks().is_empty());
+        let Some(key) = key else {
+            return error(
+                "Invalid provider instance key",
+                "It must be text, and no secret: the state records it.",
+            );
+        };
+        let key = match InstanceKey::from_value(&key) {
+            _ if self.stage == Stage::Validate => return Ok(address.clone()),
+            Some(key) => key,
+            None if provider_hold(upstream).is_some() => return Ok(address.clone()),
+            None => return error("Invalid provider instance key", "It must be known when planning."),
+        };
+        let address = ProviderAddress { key, ..ProviderAddress::clone(address) };
+        match self.configuration(&address) {
+            Err(Unusable::Hole(_)) => error(
+                "Provider instance not present",
+                &format!("There is no {address}. Add its key to the provider's for_each."),
+            ),
+            _ => Ok(Arc::new(address)),
+        }
+    }
+}
