@@ -1,37 +1,18 @@
 //! From the peers' way of writing arguments to parsed flags.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 use trueform_project::Assignment;
+use trueform_syntax::decode_text;
 
 use crate::Status;
 use crate::flags::Flags;
 
-/// Commands and `state` verbs that are no typing mistake.
-const PEERS_ONLY: [&str; 20] = [
-    "console",
-    "fmt",
-    "force-unlock",
-    "get",
-    "graph",
-    "import",
-    "login",
-    "logout",
-    "metadata",
-    "mv",
-    "providers",
-    "pull",
-    "push",
-    "refresh",
-    "replace-provider",
-    "show",
-    "taint",
-    "test",
-    "untaint",
-    "workspace",
-];
+/// Commands that are no typing mistake.
+const PEERS_ONLY: [&str; 4] = ["login", "logout", "metadata", "test"];
 
 pub(crate) struct Invocation {
     pub flags: Flags,
@@ -41,8 +22,9 @@ pub(crate) struct Invocation {
 
 /// An `Err` has been explained already.
 pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, Status> {
-    let words = with_environment(words.into_iter().map(with_two_dashes).collect()).map_err(|variable| {
-        eprintln!("Error: {variable} has an unclosed quote.");
+    let words = with_environment(words.into_iter().map(with_two_dashes).collect());
+    let words = words.and_then(with_address_files).map_err(|problem| {
+        eprintln!("Error: {problem}.");
         Status::Error
     })?;
     let explain = |error: clap::Error| {
@@ -66,10 +48,9 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, Status> {
 /// Module sources and backends can use variables, so every command takes them.
 pub(crate) fn command() -> clap::Command {
     fn with_variables(command: clap::Command) -> clap::Command {
-        if command.has_subcommands() {
-            return command.mut_subcommands(with_variables);
-        }
-        if command.get_arguments().any(|flag| flag.get_id() == "var") {
+        let command = command.mut_subcommands(with_variables);
+        if command.is_subcommand_required_set() || command.get_arguments().any(|flag| flag.get_id() == "var")
+        {
             return command;
         }
         let flag = |id, name, value, help| {
@@ -103,14 +84,43 @@ fn with_environment(mut words: Vec<OsString>) -> Result<Vec<OsString>, String> {
         |at: &usize| !words[*at].as_encoded_bytes().starts_with(b"-") && words[at - 1] != "--chdir";
     let Some(mut at) = (1..words.len()).find(is_command) else { return Ok(words) };
     let mut name = words[at].to_string_lossy().into_owned();
-    if let ("state", Some(verb)) = (&*name, words.get(at + 1)) {
-        (name, at) = (format!("state_{}", verb.to_string_lossy()), at + 1);
+    let verb = words.get(at + 1).filter(|verb| !verb.as_encoded_bytes().starts_with(b"-"));
+    if let (Some(verb), true) =
+        (verb, Flags::command().find_subcommand(&name).is_some_and(clap::Command::has_subcommands))
+    {
+        (name, at) = (format!("{name}_{}", verb.to_string_lossy().replace('-', "_")), at + 1);
     }
     for variable in [format!("TF_CLI_ARGS_{name}"), "TF_CLI_ARGS".to_owned()] {
-        let extra = shlex::split(&std::env::var(&variable).unwrap_or_default()).ok_or(variable)?;
+        let extra = shlex::split(&std::env::var(&variable).unwrap_or_default())
+            .ok_or(format!("{variable} has an unclosed quote"))?;
         words.splice(at + 1..at + 1, extra.into_iter().map(|word| with_two_dashes(word.into())));
     }
     Ok(words)
+}
+
+/// Replaces `-target-file=FILE` and `-exclude-file=FILE` by one flag for each address that they list.
+fn with_address_files(words: Vec<OsString>) -> Result<Vec<OsString>, String> {
+    let dir = words.iter().find_map(|word| word.to_str()?.strip_prefix("--chdir=")).unwrap_or_default();
+    let mut expanded = Vec::new();
+    for word in &words {
+        match word.to_str().and_then(|word| word.split_once("-file=")) {
+            Some((flag @ ("--target" | "--exclude"), file)) => {
+                let text = std::fs::read(Path::new(dir).join(file)).map_err(|error| error.to_string());
+                let text =
+                    text.and_then(decode_text).map_err(|cause| format!("{file} cannot be read: {cause}"))?;
+                let lines =
+                    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+                let before = expanded.len();
+                expanded.extend(lines.map(|address| OsString::from(format!("{flag}={address}"))));
+                // No target would mean every object.
+                if flag == "--target" && expanded.len() == before {
+                    return Err(format!("{file} lists no address. To take everything, leave the flag out"));
+                }
+            }
+            _ => expanded.push(word.clone()),
+        }
+    }
+    Ok(expanded)
 }
 
 fn assignments(matches: &ArgMatches) -> Result<Vec<Assignment>, ()> {

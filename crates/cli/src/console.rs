@@ -5,14 +5,22 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use trueform_project::LANGUAGE_VERSION;
 use trueform_render::Style;
+use trueform_render::json::messages;
 use trueform_syntax::{Diagnostic, Sources};
+
+use crate::flags::View;
 
 pub(crate) struct Console {
     pub sources: RefCell<Sources>,
     pub compact_warnings: Cell<bool>,
     /// Standard output carries data, so text for people goes to standard error.
     pub data_only: Cell<bool>,
+    /// Everything is printed as the peers' JSON messages, and text for people is dropped.
+    is_json: Cell<bool>,
+    pub is_concise: Cell<bool>,
+    pub shows_sensitive: Cell<bool>,
     allows_colour: bool,
     failure: RefCell<Option<io::Error>>,
 }
@@ -23,7 +31,17 @@ impl Console {
         let allows_colour =
             !no_color && !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         let (sources, compact_warnings, data_only, failure) = Default::default();
-        Self { sources, compact_warnings, data_only, allows_colour, failure }
+        let (is_json, is_concise, shows_sensitive) = Default::default();
+        Self {
+            sources,
+            compact_warnings,
+            data_only,
+            is_json,
+            is_concise,
+            shows_sensitive,
+            allows_colour,
+            failure,
+        }
     }
 
     /// For what `say` prints.
@@ -49,11 +67,39 @@ impl Console {
 
     /// Text for people.
     pub fn say(&self, text: &str) {
-        if self.data_only.get() { to_stderr(text) } else { self.data(text) }
+        match (self.is_json() || text.is_empty(), self.data_only.get()) {
+            (true, _) => {}
+            (_, true) => to_stderr(text),
+            _ => self.data(text),
+        }
+    }
+
+    pub fn set_view(&self, view: &View) {
+        self.is_json.set(view.json);
+        self.is_concise.set(view.concise);
+        self.shows_sensitive.set(view.show_sensitive);
+        let (major, minor, patch) = LANGUAGE_VERSION;
+        self.messages(|| [messages::version(&format!("{major}.{minor}.{patch}"))]);
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.is_json.get()
+    }
+
+    /// They are made only with `-json`.
+    pub fn messages<All: IntoIterator<Item = serde_json::Value>>(&self, make: impl FnOnce() -> All) {
+        for mut message in self.is_json().then(make).into_iter().flatten() {
+            message["@timestamp"] = format!("{:.6}", jiff::Timestamp::now()).into();
+            self.data(&format!("{message}\n"));
+        }
     }
 
     /// Errors go to standard error. Warnings go with the text that they are about, as in the peers.
     pub fn report(&self, diagnostics: &[Diagnostic]) {
+        if self.is_json() {
+            return self
+                .messages(|| diagnostics.iter().map(|it| messages::diagnostic(it, &self.sources.borrow())));
+        }
         let (errors, warnings): (Vec<_>, Vec<_>) =
             diagnostics.iter().partition(|diagnostic| diagnostic.is_error());
         if self.compact_warnings.get() && errors.is_empty() && !warnings.is_empty() {

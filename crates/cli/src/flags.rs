@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use trueform_address::{InstanceAddress, Target};
 
-use crate::commands::{components, provider, storage};
+use crate::commands::{components, format, import, provider, providers, state, storage};
 
 /// A flag that is written `-name`, `-name=true` or `-name=false`: `#[arg(long, switch = DEFAULT)]`.
 pub(crate) trait Switch {
@@ -50,7 +50,7 @@ pub(crate) enum Command {
     /// Install the providers that the configuration needs
     Init(Init),
     /// Check the configuration, without reading any object
-    Validate(Json),
+    Validate(Validate),
     /// Show what apply would change
     Plan(Plan),
     /// Make the objects match the configuration
@@ -69,9 +69,25 @@ pub(crate) enum Command {
     Show(Show),
     /// Show the root module's outputs
     Output(Output),
-    /// List or forget records
+    /// Update the state to match the objects, without asking
+    Refresh(Refresh),
+    /// Record an object that exists under a declared address
+    Import(import::Flags),
+    /// List, show, move or forget records
     #[command(subcommand)]
-    State(State),
+    State(state::Verb),
+    /// Have the next apply replace an instance
+    Taint(state::Taint),
+    /// Take that back
+    Untaint(state::Taint),
+    /// Evaluate expressions
+    Console,
+    /// Rewrite files in the canonical layout
+    Fmt(format::Flags),
+    /// Show the providers that are needed, or their schemas
+    Providers(providers::Flags),
+    /// Print a completion script for a shell
+    Completion { shell: clap_complete::Shell },
     #[command(flatten)]
     Storage(storage::Verb),
     #[command(flatten)]
@@ -90,6 +106,43 @@ pub(crate) struct Json {
 }
 
 #[derive(Args)]
+pub(crate) struct Validate {
+    /// Print JSON
+    #[arg(long, switch = false)]
+    pub json: bool,
+    /// Accepted for wrappers: test files are never read
+    #[arg(long)]
+    no_tests: bool,
+    /// Show only the summary of each warning
+    #[arg(long, switch = false)]
+    pub compact_warnings: bool,
+}
+
+/// How a plan or an apply is shown.
+#[derive(Args)]
+pub(crate) struct View {
+    /// Print the peers' stream of JSON messages, and ask nothing
+    #[arg(long, switch = false)]
+    pub json: bool,
+    /// Leave out the lines about reads
+    #[arg(long, switch = false)]
+    pub concise: bool,
+    /// Show sensitive values in the plan and the outputs
+    #[arg(long, switch = false)]
+    pub show_sensitive: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Refresh {
+    #[command(flatten)]
+    pub ways_out: WaysOut,
+    #[command(flatten)]
+    pub view: View,
+    #[command(flatten)]
+    pub walk: Walk,
+}
+
+#[derive(Args)]
 pub(crate) struct Init {
     /// Look for providers only here; may be repeated
     #[arg(long, value_name = "DIR")]
@@ -104,10 +157,10 @@ pub(crate) struct Init {
 /// What every command that reads objects takes.
 #[derive(Args)]
 pub(crate) struct Walk {
-    /// Only this object and what it needs; may be repeated
+    /// Only this object and what it needs; may be repeated, or listed in -target-file=FILE
     #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
     pub target: Vec<Target>,
-    /// All but this object and what needs it; may be repeated
+    /// All but this object and what needs it; may be repeated, or listed in -exclude-file=FILE
     #[arg(long, value_name = "ADDRESS")]
     pub exclude: Vec<Target>,
     /// How many objects to read or change at once
@@ -126,7 +179,7 @@ pub(crate) struct Walk {
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
     /// Show only the summary of each warning
-    #[arg(long)]
+    #[arg(long, switch = false)]
     pub compact_warnings: bool,
 }
 
@@ -137,7 +190,7 @@ pub(crate) struct Planning {
     #[arg(long, switch = false)]
     pub destroy: bool,
     /// Update only the state, to match what is there
-    #[arg(long)]
+    #[arg(long, switch = false)]
     pub refresh_only: bool,
     /// With false, trust the state and read no recorded object
     #[arg(long, switch = true)]
@@ -218,8 +271,13 @@ pub(crate) struct Plan {
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
     /// Exit with 2 if there are changes
-    #[arg(long)]
+    #[arg(long, switch = false)]
     pub detailed_exitcode: bool,
+    /// Write the resource blocks that import blocks lack to this new file
+    #[arg(long, value_name = "FILE")]
+    pub generate_config_out: Option<PathBuf>,
+    #[command(flatten)]
+    pub view: View,
     #[command(flatten)]
     pub planning: Planning,
     #[command(flatten)]
@@ -239,6 +297,8 @@ pub(crate) struct Apply {
     #[arg(long, default_value = "5", value_name = "N")]
     pub max_iterations: std::num::NonZeroUsize,
     #[command(flatten)]
+    pub view: View,
+    #[command(flatten)]
     pub planning: Planning,
     #[command(flatten)]
     pub walk: Walk,
@@ -257,6 +317,9 @@ pub(crate) struct Observe {
 pub(crate) struct Show {
     /// A saved plan or a state file; by default the current state
     pub file: Option<PathBuf>,
+    /// Show sensitive values too
+    #[arg(long, switch = false)]
+    pub show_sensitive: bool,
     /// Print JSON, sensitive values included
     #[arg(long)]
     pub json: bool,
@@ -272,28 +335,9 @@ pub(crate) struct Output {
     /// Print a string, number or bool as it is
     #[arg(long, requires = "name", conflicts_with = "json")]
     pub raw: bool,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum State {
-    #[command(flatten)]
-    Storage(storage::StateVerb),
-    /// List the recorded instances
-    List {
-        /// Only those that these contain
-        addresses: Vec<Target>,
-    },
-    /// Forget instances, and leave their objects as they are
-    Rm {
-        #[arg(required = true)]
-        addresses: Vec<Target>,
-        /// Only list what would be forgotten
-        #[arg(long)]
-        dry_run: bool,
-        /// How long to wait for the lock, such as 30s
-        #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
-        lock_timeout: Duration,
-    },
+    /// Show sensitive values too
+    #[arg(long, switch = false)]
+    pub show_sensitive: bool,
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {

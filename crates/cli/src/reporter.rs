@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value as Json, json};
-use trueform_plan::{Event, Progress, Stage};
+use trueform_plan::{Activity, Event, Progress, Stage};
 use trueform_project::Listener;
 use trueform_render::Style;
 use trueform_syntax::Diagnostic;
@@ -71,7 +71,12 @@ impl Listener for Reporter<'_> {
 
     fn progress(&self, progress: &Progress) {
         let is_log = matches!(progress.stage, Stage::Still(_) | Stage::Output(_));
-        if is_log || !self.shows_only_delays {
+        let is_read = matches!(
+            progress.activity,
+            Activity::Refresh | Activity::Read | Activity::Open | Activity::Close
+        );
+        if is_log || !(self.shows_only_delays || (is_read && self.console.is_concise.get())) {
+            self.console.messages(|| trueform_render::json::messages::progress(progress));
             self.console.say(&trueform_render::progress(progress, self.console.style()));
         }
         if is_log {

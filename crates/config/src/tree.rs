@@ -71,18 +71,25 @@ impl Config {
         self.hosts.get(&source).cloned().unwrap_or(source)
     }
 
-    /// Every provider that is required or used, with its version constraints.
+    /// The providers that one module requires or uses, with their version constraints.
+    pub fn providers_of(&self, id: ModuleId) -> BTreeMap<ProviderSource, Vec<String>> {
+        let (module, mut required) = (&self.modules[id].module, BTreeMap::<_, Vec<String>>::new());
+        let declared = module.requirements.iter().map(|(name, it)| (name, it.version.as_ref()));
+        let configured = module.providers.iter().map(|it| (&it.name.local_name, it.version.as_ref()));
+        let used = module.resources.iter().map(|it| (&it.provider.local_name, None));
+        for (name, version) in declared.chain(configured).chain(used) {
+            required.entry(self.provider_source(id, name)).or_default().extend(version.map(Str::to_string));
+        }
+        required
+    }
+
+    /// The same for all modules together.
     pub fn required_providers(&self) -> BTreeMap<ProviderSource, Vec<String>> {
         let mut required = BTreeMap::<_, Vec<String>>::new();
-        for (id, node) in self.modules.iter().enumerate() {
-            let declared = node.module.requirements.iter().map(|(name, it)| (name, it.version.as_ref()));
-            let configured =
-                node.module.providers.iter().map(|it| (&it.name.local_name, it.version.as_ref()));
-            let used = node.module.resources.iter().map(|it| (&it.provider.local_name, None));
-            for (name, version) in declared.chain(configured).chain(used) {
-                let constraints = required.entry(self.provider_source(id, name)).or_default();
-                let new = version.map(Str::to_string).filter(|version| !constraints.contains(version));
-                constraints.extend(new);
+        for (source, versions) in (0..self.modules.len()).flat_map(|id| self.providers_of(id)) {
+            let constraints = required.entry(source).or_default();
+            for version in versions {
+                constraints.extend((!constraints.contains(&version)).then_some(version));
             }
         }
         for name in self.root().imports.iter().filter_map(|import| import.provider_without_block(self.root()))

@@ -41,7 +41,7 @@ pub use import::{Imported, Imports};
 pub use inspect::Inspection;
 pub use options::{Again, Consent, PlanOptions, ScanWhen, WaysOut};
 pub use providers::Providers;
-pub use stored::Decoded;
+pub use stored::{Decoded, type_kind};
 
 /// Its futures need a tokio runtime with timers, and stay on one thread.
 pub struct Engine<'a> {

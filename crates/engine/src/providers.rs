@@ -90,9 +90,13 @@ impl Providers {
         self.factories.get(source).ok_or_else(missing)
     }
 
+    pub fn loaded_catalog(&self, source: &ProviderSource) -> Option<Arc<dyn Catalog>> {
+        self.catalogs.borrow().get(source).cloned()
+    }
+
     pub async fn catalog(&self, source: &ProviderSource) -> Result<Arc<dyn Catalog>, Problem> {
-        if let Some(known) = self.catalogs.borrow().get(source) {
-            return Ok(known.clone());
+        if let Some(known) = self.loaded_catalog(source) {
+            return Ok(known);
         }
         let catalog = self.factory(source)?.catalog().await?;
         self.catalogs.borrow_mut().insert(source.clone(), catalog.clone());

@@ -19,7 +19,7 @@ pub struct Decoded {
     pub schemas: Schemas,
 }
 
-pub(crate) fn type_kind(mode: Mode) -> TypeKind {
+pub fn type_kind(mode: Mode) -> TypeKind {
     match mode {
         Mode::Managed => TypeKind::Resource,
         Mode::Data => TypeKind::Data,

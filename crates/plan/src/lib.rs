@@ -140,6 +140,20 @@ impl Plan {
         secrets
     }
 
+    /// For `-show-sensitive`.
+    #[must_use]
+    pub fn unmasked(&self) -> Self {
+        let mut plan = self.clone();
+        let changes =
+            plan.changes.iter_mut().chain(&mut plan.drift).flat_map(|it| [&mut it.before, &mut it.after]);
+        let outputs = plan.outputs.iter_mut().flat_map(|it| [&mut it.before, &mut it.after]);
+        changes
+            .chain(outputs)
+            .chain(plan.variables.values_mut())
+            .for_each(|value| *value = value.unmarked_deep());
+        plan
+    }
+
     pub fn totals(&self) -> Totals {
         let mut totals = Totals::default();
         for change in self.actionable() {

@@ -94,6 +94,8 @@ pub enum Stage<'a> {
     /// A line that a provisioner printed.
     Output(&'a str),
     Finished(Duration),
+    /// It is over without `Finished`: it has failed, or it is of a kind that reports no success.
+    Ended(Duration),
     /// It has run into this limit.
     TimedOut(Duration),
 }

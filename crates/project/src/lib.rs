@@ -4,10 +4,12 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod adoption;
 mod command;
 mod convergence;
 pub mod deployment;
 mod host;
+mod inspection;
 mod modules;
 mod project;
 mod providers;

@@ -96,11 +96,34 @@ impl Project {
         }
     }
 
+    /// The same project with one more file in its root module, wherever that file is kept.
+    pub fn reopened_with(
+        &self,
+        path: &Path,
+        text: String,
+        sources: &mut Sources,
+    ) -> Result<Self, Diagnostics> {
+        let (mut snapshot, mut settings) = (self.config.snapshot.clone(), self.settings.clone());
+        let (root, mut name) = (
+            snapshot.entry(".".to_owned()).or_default(),
+            path.file_stem().unwrap_or_default().to_string_lossy(),
+        );
+        while root.contains_key(&format!("{name}.tf")) || !is_configuration_file(&format!("{name}.tf")) {
+            name = format!("_{name}").into();
+        }
+        root.insert(format!("{name}.tf"), text.into());
+        let given = self.inputs.variables.iter();
+        settings.assignments =
+            given.map(|(name, value)| Assignment::Value(name.to_string(), value.clone())).collect();
+        Self::load(settings, Some(&snapshot), sources)
+    }
+
     fn load(
-        settings: Settings,
+        mut settings: Settings,
         snapshot: Option<&Snapshot>,
         sources: &mut Sources,
     ) -> Result<Self, Diagnostics> {
+        settings.attach_running_providers()?;
         let workspace = crate::storage::workspace(&settings)?;
         let mut directory = Directory { settings: &settings, workspace: &workspace, snapshot };
         let (config, inputs, mut diagnostics) = Config::load(&mut directory, sources);

@@ -11,7 +11,7 @@ use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_targets::Surroundings;
 
-use crate::Project;
+use crate::{Project, Settings};
 
 #[derive(Default)]
 pub(crate) struct Found {
@@ -20,20 +20,63 @@ pub(crate) struct Found {
     pub versions: BTreeMap<ProviderSource, String>,
 }
 
+const REATTACH: &str = "TF_REATTACH_PROVIDERS";
+
+impl Settings {
+    fn installer(&self) -> Result<Installer, Diagnostic> {
+        Installer::new(&self.dir, &self.data_dir(), self.cache_dir().as_deref(), |name| {
+            self.var(name).map(Into::into)
+        })
+    }
+
+    /// What the lock file has selected, if it can be read.
+    pub fn locked_versions(&self) -> BTreeMap<ProviderSource, String> {
+        let locked = self.installer().and_then(|installer| installer.locked()).unwrap_or_default();
+        locked.into_iter().map(|(source, version)| (source, version.to_string())).collect()
+    }
+
+    /// Takes the providers that a debugger or a test harness has started in place of installed ones.
+    pub(crate) fn attach_running_providers(&mut self) -> Result<(), Diagnostic> {
+        let Some(text) = self.var(REATTACH).map(|text| text.to_string_lossy().into_owned()) else {
+            return Ok(());
+        };
+        let invalid = |cause: String| {
+            Diagnostic::error(
+                format!("Invalid {REATTACH}"),
+                format!("{cause}. Copy the value that the provider printed."),
+            )
+        };
+        let entries: BTreeMap<String, serde_json::Value> =
+            serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
+        for (name, entry) in entries {
+            let source: ProviderSource = name.parse().map_err(invalid)?;
+            let plugin = Plugin::attached(&name, &entry.to_string())
+                .map_err(|cause| invalid(format!("For {name}, {cause}")))?;
+            self.in_process.push((usual(&source), self.informed(&source, plugin)));
+        }
+        Ok(())
+    }
+
+    fn informed(&self, source: &ProviderSource, plugin: Plugin) -> Arc<dyn Factory> {
+        let surroundings = Surroundings { working_dir: self.dir.clone(), env: self.env.clone() };
+        trueform_targets::informed(source, Arc::new(plugin), surroundings)
+    }
+}
+
+/// The one spelling of a source that either peer could have given its own host.
+fn usual(source: &ProviderSource) -> ProviderSource {
+    if source.has_default_host() { source.at_host(ProviderSource::DEFAULT_HOST) } else { source.clone() }
+}
+
 impl Project {
     fn installer(&mut self) -> Result<Installer, Diagnostic> {
-        let settings = &self.settings;
-        let installer =
-            Installer::new(&settings.dir, &settings.data_dir(), settings.cache_dir().as_deref(), |name| {
-                settings.var(name).map(Into::into)
-            })?;
+        let installer = self.settings.installer()?;
         self.warnings.extend(installer.warnings());
         Ok(installer)
     }
 
     fn in_process(&self, source: &ProviderSource) -> Option<&Arc<dyn Factory>> {
-        let usual =
-            if source.has_default_host() { &source.at_host(ProviderSource::DEFAULT_HOST) } else { source };
+        let usual = &usual(source);
         self.settings.in_process.iter().rfind(|(own, _)| own == usual).map(|(_, factory)| factory)
     }
 
@@ -110,8 +153,6 @@ impl Project {
             cache_dir: self.settings.cache_dir(),
             env: self.settings.env.clone().into_iter().collect(),
         });
-        let surroundings =
-            Surroundings { working_dir: self.settings.dir.clone(), env: self.settings.env.clone() };
-        trueform_targets::informed(source, Arc::new(plugin), surroundings)
+        self.settings.informed(source, plugin)
     }
 }

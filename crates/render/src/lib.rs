@@ -6,6 +6,7 @@
 
 mod diagnostics;
 mod diff;
+mod generate;
 mod holes;
 pub mod json;
 mod outputs;
@@ -15,9 +16,10 @@ mod state;
 mod style;
 
 pub use diagnostics::diagnostics;
+pub use generate::generated_block;
 pub use holes::{holes, observation, orphans};
-pub use outputs::{outputs, value};
+pub use outputs::{outputs, type_name, value};
 pub use plan::{apply_summary, plan};
 pub use progress::progress;
 pub use state::state;
-pub use style::{Style, Tone};
+pub use style::{Style, Tone, counted, inert};

@@ -40,7 +40,8 @@ fn expression(value: &Value, depth: usize) -> String {
             .collect()
     };
     match value.data() {
-        _ if !value.marks().is_empty() => "(sensitive value)".to_owned(),
+        _ if value.marks().is_sensitive() => "(sensitive value)".to_owned(),
+        _ if value.marks().is_ephemeral() => "(ephemeral value)".to_owned(),
         Data::Unknown(_) => "(known after apply)".to_owned(),
         Data::Null(ty) => null(ty),
         Data::Bool(value) => value.to_string(),
@@ -52,6 +53,35 @@ fn expression(value: &Value, depth: usize) -> String {
         Data::Set(all) => group("toset([", items(all), "])"),
         Data::Object(all) => group("{", entries(all), "}"),
         Data::Map(all) => group("tomap({", entries(all), "})"),
+    }
+}
+
+/// As `type()` shows it in the console.
+pub fn type_name(ty: &Type) -> String {
+    let inner = |ty: &Type| type_name(ty).replace('\n', "\n    ");
+    let group = |open: &str, lines: Vec<String>, close: &str| match lines.is_empty() {
+        true => format!("{open}{close}"),
+        false => format!(
+            "{open}\n{}{close}",
+            lines.iter().map(|line| format!("    {line},\n")).collect::<String>()
+        ),
+    };
+    let collection = |name: &str, element: &Type| match element {
+        Type::Bool | Type::Number | Type::String | Type::Dynamic => format!("{name}({})", inner(element)),
+        _ => group(&format!("{name}("), vec![inner(element)], ")"),
+    };
+    match ty {
+        Type::Dynamic => "dynamic".to_owned(),
+        Type::Bool | Type::Number | Type::String => ty.to_string(),
+        Type::List(element) => collection("list", element),
+        Type::Set(element) => collection("set", element),
+        Type::Map(element) => collection("map", element),
+        Type::Tuple(elements) => group("tuple([", elements.iter().map(inner).collect(), "])"),
+        Type::Object(object) => group(
+            "object({",
+            object.attributes().iter().map(|(name, ty)| format!("{}: {}", inert(name), inner(ty))).collect(),
+            "})",
+        ),
     }
 }
 

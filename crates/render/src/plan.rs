@@ -18,7 +18,7 @@ pub fn plan(plan: &Plan, style: Style) -> String {
         out += &legend(&changes, style);
         out.push_str("\ntrueform will perform the following actions:\n");
         changes.iter().for_each(|change| out += &text.change(change, &comment(change, style)));
-        let _ = writeln!(out, "\n{} {}.", style.paint(Tone::Bold, "Plan:"), counts(plan.totals(), PLANNED));
+        let _ = writeln!(out, "\n{} {}.", style.paint(Tone::Bold, "Plan:"), planned_counts(plan.totals()));
     }
     out += &text.outputs();
     out += &text.held();
@@ -34,6 +34,10 @@ fn counts(totals: Totals, words: [&str; 5]) -> String {
     let always = [false, true, true, true, false];
     let shown = (0..5).filter(|at| always[*at] || numbers[*at] > 0);
     shown.map(|at| format!("{} {}", numbers[at], words[at])).collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn planned_counts(totals: Totals) -> String {
+    counts(totals, PLANNED)
 }
 
 /// An incomplete run never says "complete!", which wrappers take for success.

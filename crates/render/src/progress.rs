@@ -7,6 +7,7 @@ use trueform_plan::{Activity, Progress, Stage};
 use crate::style::inert;
 use crate::{Style, Tone};
 
+/// Empty where there is nothing to say.
 pub fn progress(progress: &Progress, style: Style) -> String {
     let (doing, noun) = match progress.activity {
         Activity::Refresh => ("Refreshing state", "Refresh"),
@@ -14,6 +15,7 @@ pub fn progress(progress: &Progress, style: Style) -> String {
         Activity::Import => ("Preparing import", "Import"),
         Activity::Open => ("Opening", "Open"),
         Activity::Close => ("Closing", "Close"),
+        Activity::Scan if matches!(progress.stage, Stage::Ended(_)) => return String::new(),
         Activity::Scan => return scanning(progress),
         Activity::Create => ("Creating", "Creation"),
         Activity::Update => ("Modifying", "Modifications"),
@@ -27,6 +29,7 @@ pub fn progress(progress: &Progress, style: Style) -> String {
     );
     let line = match progress.stage {
         Stage::Output(line) => return format!("{address} (local-exec): {}\n", inert(line)),
+        Stage::Ended(_) => return String::new(),
         Stage::Started => format!("{address}: {doing}...{id}"),
         Stage::Still(elapsed) => {
             format!("{address}: Still {}... [{} elapsed]", doing.to_lowercase(), duration(elapsed))

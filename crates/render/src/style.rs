@@ -35,7 +35,7 @@ impl Style {
 }
 
 /// Text from outside, with control characters spelt out so that it cannot drive the terminal.
-pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+pub fn inert(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| c.is_control() && c != '\n' && c != '\t';
     if !text.contains(is_active) {
         return text.into();
@@ -44,6 +44,6 @@ pub(crate) fn inert(text: &str) -> Cow<'_, str> {
 }
 
 /// "1 object", "2 objects".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

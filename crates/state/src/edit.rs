@@ -26,15 +26,22 @@ impl State {
         from.take_while(|address| address.instance == *instance).cloned().collect()
     }
 
+    /// The `id` attributes of those.
+    pub fn ids_at(&self, instance: &InstanceAddress) -> Vec<String> {
+        let id = |address: &ObjectAddress| {
+            let attributes: serde_json::Value =
+                serde_json::from_str(&self.objects[address].attributes).ok()?;
+            Some(attributes["id"].as_str()?.to_owned())
+        };
+        self.objects_at(instance).iter().filter_map(id).collect()
+    }
+
     /// Forgets an instance, and notes that its objects are no orphans.
     pub fn release(&mut self, instance: &InstanceAddress) {
-        let records =
-            self.objects_at(instance).into_iter().filter_map(|address| self.objects.remove(&address));
-        let attributes =
-            records.filter_map(|record| serde_json::from_str::<serde_json::Value>(&record.attributes).ok());
-        let ids = attributes.filter_map(|attributes| Some(attributes["id"].as_str()?.to_owned()));
+        let ids = self.ids_at(instance);
+        self.objects_at(instance).iter().for_each(|address| drop(self.objects.remove(address)));
         // A stamp names the address, whatever the object is called.
-        for id in ids.chain([instance.to_string()]).filter(|_| instance.is_managed()) {
+        for id in ids.into_iter().chain([instance.to_string()]).filter(|_| instance.is_managed()) {
             self.extension.released.insert(Released { type_name: instance.resource.type_name.clone(), id });
         }
         self.extension.protected.remove(instance);

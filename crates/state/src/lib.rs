@@ -8,6 +8,7 @@ mod entry_format;
 mod extension;
 mod paths;
 mod read;
+mod rename;
 mod write;
 
 use std::collections::BTreeMap;

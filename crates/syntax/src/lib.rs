@@ -1,4 +1,4 @@
-//! HCL text to a tree with spans.
+//! HCL text to a tree with spans, and the canonical layout of that text.
 //!
 //! Parsing never panics, and costs time linear in the text. A file's parser returns what it could read
 //! along with every problem that it found.
@@ -7,13 +7,17 @@
 
 pub mod ast;
 mod diagnostic;
+mod format;
 mod json;
+mod literal;
 mod native;
 mod source;
 mod text;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub use format::{align, format, is_unfinished};
 pub use json::{parse_json_config, parse_json_values};
+pub use literal::{assignments, literal};
 pub use native::{parse_expression, parse_file, parse_nested_template, parse_template};
 pub use source::{FileId, Source, Sources, Span};
 pub use text::{decode_text, is_identifier, quote};

@@ -1,23 +1,30 @@
-//! `apply` and `destroy`.
+//! `apply`, `destroy` and `refresh`.
 
 use std::path::Path;
 
 use serde_json::json;
+use trueform_engine::PlanOptions;
 use trueform_plan::{Goal, Plan, Pruned, SavedPlan};
 use trueform_project::{Interrupts, Project, Rounds, Run, Verdict};
 use trueform_render::Tone;
+use trueform_render::json::messages;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
-use super::{Context, Outcome, Started, plan};
+use super::{Context, Outcome, Started, inspect, plan};
 use crate::reporter::Reporter;
 use crate::{Status, flags};
 
 pub(super) const OPERATION: &str = "OperationTypeApply";
 
 pub(super) fn apply(context: &Context, flags: &flags::Apply) -> Outcome {
+    context.console.set_view(&flags.view);
     let reporter = context.reporter(&flags.walk)?;
     if let Some(path) = &flags.plan {
         return apply_saved(context, flags, path, &reporter);
+    }
+    if flags.view.json && !flags.approval.auto_approve {
+        let detail = "With -json nothing can be asked. Give -auto-approve, or a saved plan.";
+        return Err(Diagnostic::error("Plan file or auto-approve required", detail).into());
     }
     let project = context.project()?;
     let goal = plan::goal(&flags.planning, &project)?;
@@ -37,6 +44,22 @@ pub(super) fn apply(context: &Context, flags: &flags::Apply) -> Outcome {
         run.apply_in_rounds(plan::options(goal, &flags.planning, &flags.walk, variables), rounds),
         &reporter,
     )
+}
+
+pub(super) fn refresh(context: &Context, flags: &flags::Refresh) -> Outcome {
+    context.console.set_view(&flags.view);
+    let (reporter, project) = (context.reporter(&flags.walk)?, context.project()?);
+    project.require_files()?;
+    let Started { run, variables, .. } =
+        context.start(project, &flags.walk, "OperationTypeRefresh", |_| true, &reporter)?;
+    let (ways_out, selection) = (plan::ways_out(&flags.ways_out), plan::selection(&flags.walk));
+    let options = PlanOptions { ways_out, selection, ..PlanOptions::new(Goal::RefreshOnly, variables) };
+    let approve = &mut |_: &Plan, warnings: Diagnostics| {
+        context.console.report(&warnings);
+        true
+    };
+    let outcome = run.apply_in_rounds(options, Rounds { strict: false, limit: 1, verify: false, approve });
+    conclude(context, &run, None, outcome, &reporter)
 }
 
 /// Shows each round's plan, and asks whether to apply it.
@@ -93,6 +116,7 @@ fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &
     let Started { run, variables, .. } =
         context.start(project, &flags.walk, OPERATION, |variable| variable.ephemeral, reporter)?;
     run.check_current(&saved)?;
+    context.console.messages(|| messages::planned(&saved.plan));
     conclude(
         context,
         &run,
@@ -102,10 +126,11 @@ fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &
     )
 }
 
+/// With a `goal`, it also sums up what was changed.
 pub(super) fn conclude(
     context: &Context,
     run: &Run,
-    goal: Goal,
+    goal: impl Into<Option<Goal>>,
     outcome: trueform_project::Outcome,
     reporter: &Reporter,
 ) -> Outcome {
@@ -113,6 +138,7 @@ pub(super) fn conclude(
     let is_complete = outcome.verdict == Verdict::Complete;
     reporter.result(&|| json!({ "converged": is_complete, "iterations": outcome.rounds, "steps": outcome.steps, "outputs": outcome.outputs(), "pruned": pruned(&outcome.pruned) }));
     console.say(&trueform_render::holes(&outcome.observation, style));
+    console.messages(|| messages::holes(&outcome.observation));
     match outcome.verdict {
         Verdict::Failed => return Err(outcome.diagnostics),
         Verdict::Declined => {
@@ -136,8 +162,12 @@ pub(super) fn conclude(
             .collect();
         console.say(&format!("\n{}\n\n{lines}", style.paint(Tone::Yellow, "Left for a later apply:")));
     }
-    console.say(&trueform_render::apply_summary(goal, outcome.totals, is_complete, style));
-    let outputs = run.with_state(|state| trueform_render::outputs(&state.outputs, &outcome.secrets));
+    if let Some(goal) = goal.into() {
+        console.say(&trueform_render::apply_summary(goal, outcome.totals, is_complete, style));
+        console.messages(|| [messages::apply_summary(goal, outcome.totals, is_complete)]);
+    }
+    console.messages(|| [run.with_state(|state| messages::outputs(&state.outputs, &outcome.secrets))]);
+    let outputs = run.with_state(|state| inspect::outputs(console, &state.outputs, &outcome.secrets));
     if !outputs.is_empty() {
         console.say(&format!("\n{}\n\n{outputs}", style.paint(Tone::Green, "Outputs:")));
     }

@@ -1,27 +1,30 @@
 //! `show` and `output`: the commands that read only files.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use trueform_plan::{FileError, SavedPlan, Secrets};
 use trueform_project::{Interrupts, Locking, Run};
 use trueform_render::json;
-use trueform_state::State;
+use trueform_state::{Output, State};
 use trueform_store::LocalState;
 use trueform_syntax::Diagnostic;
-use trueform_value::{Type, convert::convert};
+use trueform_value::{Str, Type, convert::convert};
 
 use super::{Context, Outcome};
+use crate::console::Console;
 use crate::reporter::Reporter;
 use crate::{Status, flags};
 
 pub(super) fn show(context: &Context, flags: &flags::Show) -> Outcome {
     let console = context.console;
+    console.shows_sensitive.set(flags.show_sensitive);
     let state = match flags.file.as_deref().map(read_either).transpose()? {
         Some(Ok(saved)) => {
             console.data(&if flags.json {
                 json::plan(&saved.plan)
             } else {
-                trueform_render::plan(&saved.plan, console.style())
+                super::plan::text(console, &saved.plan)
             });
             return Ok(Status::Done);
         }
@@ -31,8 +34,12 @@ pub(super) fn show(context: &Context, flags: &flags::Show) -> Outcome {
     let reporter = Reporter::new(console, None)?;
     let locking = if state.is_some() { Locking::NoState } else { Locking::Unlocked };
     let run = Run::start(context.project()?, locking, &reporter, Interrupts::default())?;
-    let state = state.unwrap_or_else(|| run.with_state(State::clone));
-    let decoded = run.decode(&state)?;
+    let mut state = state.unwrap_or_else(|| run.with_state(State::clone));
+    let mut decoded = run.decode(&state)?;
+    if flags.show_sensitive && !flags.json {
+        decoded.values.values_mut().for_each(|value| *value = value.unmarked_deep());
+        state.outputs.values_mut().for_each(|output| output.sensitive = false);
+    }
     console.data(&match flags.json {
         true => json::state(&state, &decoded.values, &decoded.schemas),
         false => trueform_render::state(&state, &decoded.values, &decoded.schemas, console.style()),
@@ -55,8 +62,17 @@ fn read_either(path: &Path) -> Result<Result<SavedPlan, State>, Diagnostic> {
     }
 }
 
+pub(super) fn outputs(console: &Console, outputs: &BTreeMap<Str, Output>, secrets: &Secrets) -> String {
+    if !console.shows_sensitive.get() {
+        return trueform_render::outputs(outputs, secrets);
+    }
+    let open = outputs.iter().map(|(name, it)| (name.clone(), Output { sensitive: false, ..it.clone() }));
+    trueform_render::outputs(&open.collect(), &Secrets::default())
+}
+
 pub(super) fn output(context: &Context, flags: &flags::Output) -> Outcome {
     let (console, outputs) = (context.console, context.project()?.read_state()?.outputs);
+    console.shows_sensitive.set(flags.show_sensitive);
     let Some(name) = &flags.name else {
         if outputs.is_empty() && !flags.json {
             console.report(&[Diagnostic::warning(
@@ -67,7 +83,7 @@ pub(super) fn output(context: &Context, flags: &flags::Output) -> Outcome {
         console.data(&if flags.json {
             json::outputs(&outputs)
         } else {
-            trueform_render::outputs(&outputs, &Secrets::default())
+            self::outputs(console, &outputs, &Secrets::default())
         });
         return Ok(Status::Done);
     };

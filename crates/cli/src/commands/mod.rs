@@ -2,12 +2,16 @@
 
 mod apply;
 pub(crate) mod components;
+mod evaluate;
+pub(crate) mod format;
+pub(crate) mod import;
 mod inspect;
 mod plan;
 pub(crate) mod provider;
+pub(crate) mod providers;
 mod reconcile;
 mod setup;
-mod state;
+pub(crate) mod state;
 pub(crate) mod storage;
 
 use std::collections::BTreeMap;
@@ -35,7 +39,7 @@ pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
     let console = Console::new(flags.no_color);
     let outcome = Context::new(&console, flags.chdir, assignments).and_then(|context| match flags.command {
         Command::Init(flags) => setup::init(&context, &flags),
-        Command::Validate(flags) => setup::validate(&context, flags.json),
+        Command::Validate(flags) => setup::validate(&context, &flags),
         Command::Version(flags) => Ok(setup::version(&context, flags.json)),
         Command::Plan(flags) => plan::plan(&context, &flags),
         Command::Observe(flags) => components::observe(&context, &flags),
@@ -52,6 +56,14 @@ pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
         Command::Storage(verb) => storage::run(&context, verb),
         Command::Components(verb) => components::run(&context, verb),
         Command::Provider(verb) => provider::run(&context, verb),
+        Command::Refresh(flags) => apply::refresh(&context, &flags),
+        Command::Import(flags) => import::import(&context, &flags),
+        Command::Taint(flags) => state::taint(&context, &flags, true),
+        Command::Untaint(flags) => state::taint(&context, &flags, false),
+        Command::Console => evaluate::console(&context),
+        Command::Fmt(flags) => format::format(&context, &flags),
+        Command::Providers(flags) => providers::providers(&context, &flags),
+        Command::Completion { shell } => Ok(setup::completion(&context, shell)),
         Command::State(command) => state::state(&context, &command),
     });
     match outcome.and_then(|status| console.failure().map_or(Ok(status), |error| Err(error.into()))) {
@@ -98,7 +110,12 @@ impl<'c> Context<'c> {
     }
 
     fn may_ask(&self, walk: &flags::Walk) -> bool {
-        walk.input && self.settings.var("TF_INPUT").is_none_or(|value| value != "0" && value != "false")
+        walk.input && self.takes_input()
+    }
+
+    fn takes_input(&self) -> bool {
+        !self.console.is_json()
+            && self.settings.var("TF_INPUT").is_none_or(|value| value != "0" && value != "false")
     }
 
     /// Whether the user says yes to `question`, or has done so beforehand.
@@ -109,15 +126,14 @@ impl<'c> Context<'c> {
         walk: &flags::Walk,
         interrupts: &Interrupts,
     ) -> bool {
-        let ask = || {
-            prompt::ask(
-                self.console,
-                &format!("\n{question}\n  Only 'yes' will be accepted to approve.\n"),
-                false,
-                interrupts,
-            )
-        };
-        approval.auto_approve || (self.may_ask(walk) && ask().is_some_and(|answer| answer.trim() == "yes"))
+        approval.auto_approve || (walk.input && self.says_yes(question, interrupts))
+    }
+
+    fn says_yes(&self, question: &str, interrupts: &Interrupts) -> bool {
+        let question = format!("\n{question}\n  Only 'yes' will be accepted to approve.\n");
+        self.takes_input()
+            && prompt::ask(self.console, &question, false, interrupts)
+                .is_some_and(|answer| answer.trim() == "yes")
     }
 
     /// Collects the variables, asking for those that `wanted` picks, then locks the state.

@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
-use trueform_engine::{Consent, PlanOptions, WaysOut};
+use serde_json::value::RawValue;
+use trueform_address::{ProviderSource, ResourceName};
+use trueform_engine::{Consent, PlanOptions, WaysOut, type_kind};
 use trueform_plan::{Goal, Plan, SavedPlan, Selection};
-use trueform_project::Project;
+use trueform_project::{Project, Run};
+use trueform_render::json::messages;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
 use super::{Context, Outcome, Started};
+use crate::console::Console;
 use crate::{Status, flags};
 
 pub(super) fn ways_out(flags: &flags::WaysOut) -> WaysOut {
@@ -61,8 +65,18 @@ pub(super) fn options(
     }
 }
 
+pub(super) fn text(console: &Console, plan: &Plan) -> String {
+    trueform_render::plan(
+        console.shows_sensitive.get().then(|| plan.unmasked()).as_ref().unwrap_or(plan),
+        console.style(),
+    )
+}
+
 pub(super) fn show(context: &Context, plan: &Plan, mut warnings: Diagnostics) {
-    context.console.say(&trueform_render::plan(plan, context.console.style()));
+    context.console.messages(|| messages::planned(plan).into_iter().chain(messages::plan_summary(plan)));
+    if !context.console.is_json() {
+        context.console.say(&text(context.console, plan));
+    }
     if !plan.selection.is_everything() {
         let detail = "Other changes may be pending. Plan without -target and -exclude to see them.";
         warnings.push(Diagnostic::warning("Resource targeting is in effect", detail));
@@ -71,12 +85,16 @@ pub(super) fn show(context: &Context, plan: &Plan, mut warnings: Diagnostics) {
 }
 
 pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
-    let (reporter, project) = (context.reporter(&flags.walk)?, context.project()?);
+    context.console.set_view(&flags.view);
+    let (reporter, mut project) = (context.reporter(&flags.walk)?, context.project()?);
     let goal = goal(&flags.planning, &project)?;
+    if let Some(path) = &flags.generate_config_out {
+        project = super::import::generate(context, project, path, &flags.walk, &reporter)?;
+    }
     let Started { run, variables, .. } =
         context.start(project, &flags.walk, "OperationTypePlan", |_| true, &reporter)?;
     let (plan, diagnostics) = run.plan(&options(goal, &flags.planning, &flags.walk, variables));
-    let Some(plan) = plan else { return Err(diagnostics) };
+    let Some(mut plan) = plan else { return Err(diagnostics) };
     show(context, &plan, diagnostics);
     reporter.result(&|| json!({ "steps": plan.steps() }));
     let status = match plan.has_holes() {
@@ -85,6 +103,7 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
         false => Status::Done,
     };
     if let Some(path) = &flags.out {
+        plan.configuration_json = configuration_json(&run);
         save(&run.to_saved(plan, flags.planning.strict), path)?;
         context.console.say(&format!(
             "\nSaved the plan to: {0}\n\nTo perform exactly these actions, run:\n    trueform apply {0:?}\n",
@@ -92,6 +111,17 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
         ));
     }
     Ok(status)
+}
+
+fn configuration_json(run: &Run) -> Option<Box<RawValue>> {
+    let schema_of = |source: &ProviderSource, resource: Option<&ResourceName>| {
+        // A provider that nothing uses is not started for the sake of its schema.
+        let catalog = run.loaded_catalog(source)?;
+        resource
+            .map_or_else(|| Some(catalog.config()), |it| catalog.schema(type_kind(it.mode), &it.type_name))
+    };
+    serde_json::value::to_raw_value(&trueform_render::json::configuration(&run.project().config, &schema_of))
+        .ok()
 }
 
 fn save(saved: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {

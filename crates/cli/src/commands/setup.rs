@@ -1,4 +1,4 @@
-//! `init`, `validate` and `version`: the commands that read no object.
+//! `init`, `validate`, `version` and `completion`: the commands that read no object.
 
 use serde_json::json;
 use trueform_install::InstallOptions;
@@ -30,8 +30,9 @@ pub(super) fn init(context: &Context, flags: &flags::Init) -> Outcome {
     Ok(Status::Done)
 }
 
-pub(super) fn validate(context: &Context, as_json: bool) -> Outcome {
-    let console = context.console;
+pub(super) fn validate(context: &Context, flags: &flags::Validate) -> Outcome {
+    let (console, as_json) = (context.console, flags.json);
+    console.compact_warnings.set(flags.compact_warnings);
     let check = || -> Result<Diagnostics, Diagnostics> {
         let reporter = Reporter::new(console, None)?;
         let mut run = Run::start(context.project()?, Locking::NoState, &reporter, Interrupts::default())?;
@@ -63,8 +64,15 @@ pub(super) fn version(context: &Context, as_json: bool) -> Status {
     let (own, (major, minor, patch)) = (env!("CARGO_PKG_VERSION"), LANGUAGE_VERSION);
     let (language, platform) = (format!("{major}.{minor}.{patch}"), trueform_install::platform());
     context.console.data(&match as_json {
-        true => format!("{:#}\n", json!({ "terraform_version": language, "trueform_version": own, "platform": platform, "provider_selections": {} })),
+        true => format!("{:#}\n", json!({ "terraform_version": language, "trueform_version": own, "platform": platform, "provider_selections": context.settings.locked_versions(), "terraform_outdated": false })),
         false => format!("trueform v{language} (release {own}, compatible with OpenTofu v{language})\non {platform}\n"),
     });
+    Status::Done
+}
+
+pub(super) fn completion(context: &Context, shell: clap_complete::Shell) -> Status {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::arguments::command(), "trueform", &mut script);
+    context.console.data(&String::from_utf8_lossy(&script));
     Status::Done
 }

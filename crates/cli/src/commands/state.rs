@@ -1,40 +1,201 @@
-//! `state`: looking at the records, and forgetting some.
+//! `state`, `taint` and `untaint`: looking at the records, and editing them.
 
-use trueform_address::{InstanceAddress, Target};
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use trueform_address::{InstanceAddress, ProviderSource, Target};
+use trueform_project::{Interrupts, Locking, Run};
 use trueform_state::State;
 use trueform_syntax::Diagnostic;
 
-use super::{Context, Outcome};
-use crate::{Status, flags};
+use super::{Context, Outcome, storage};
+use crate::Status;
+use crate::flags::{Approval, Switch, duration};
+use crate::reporter::Reporter;
 
-pub(super) fn state(context: &Context, command: &flags::State) -> Outcome {
-    let project = context.project()?;
-    match command {
-        flags::State::Storage(verb) => return super::storage::state(context, verb),
-        flags::State::List { addresses } => {
-            let instances = named(&project.read_state()?, addresses)?;
-            context
-                .console
-                .data(&instances.iter().map(|instance| format!("{instance}\n")).collect::<String>());
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// List the recorded instances
+    List {
+        /// Only those that these contain
+        addresses: Vec<Target>,
+        /// Only those whose object has this id
+        #[arg(long)]
+        id: Option<String>,
+    },
+    /// Show the attributes of one instance
+    Show { address: InstanceAddress },
+    /// Give a module, a resource or an instance another address
+    Mv {
+        from: Target,
+        to: Target,
+        /// Only say what would be moved
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    /// Forget instances, and leave their objects as they are
+    Rm {
+        #[arg(required = true)]
+        addresses: Vec<Target>,
+        /// Only list what would be forgotten
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    /// Hand the records of one provider to another
+    ReplaceProvider {
+        from: ProviderSource,
+        to: ProviderSource,
+        #[command(flatten)]
+        approval: Approval,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    #[command(flatten)]
+    Storage(storage::StateVerb),
+}
+
+#[derive(Args)]
+pub(crate) struct Edit {
+    /// Lock the state
+    #[arg(long, switch = true)]
+    lock: bool,
+    /// How long to wait for the lock, such as 30s
+    #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
+    lock_timeout: Duration,
+}
+
+#[derive(Args)]
+pub(crate) struct Taint {
+    address: InstanceAddress,
+    /// Succeed even if the state has no such instance
+    #[arg(long)]
+    allow_missing: bool,
+    #[command(flatten)]
+    edit: Edit,
+}
+
+pub(super) fn state(context: &Context, verb: &Verb) -> Outcome {
+    let console = context.console;
+    match verb {
+        Verb::Storage(verb) => return storage::state(context, verb),
+        Verb::Show { address } => return show(context, address),
+        Verb::List { addresses, id } => {
+            let state = context.project()?.read_state()?;
+            let mut instances = named(&state, addresses)?;
+            instances.retain(|instance| id.as_ref().is_none_or(|id| state.ids_at(instance).contains(id)));
+            // As in the peers: each module's own, before those of the modules below it.
+            instances.sort_by_key(|instance| instance.module.0.len());
+            console.data(&instances.iter().map(|instance| format!("{instance}\n")).collect::<String>());
         }
-        flags::State::Rm { addresses, dry_run: true, .. } => {
-            let instances = named(&project.read_state()?, addresses)?;
-            context.console.say(
-                &instances.iter().map(|instance| format!("Would remove {instance}\n")).collect::<String>(),
-            );
+        Verb::Mv { from, to, dry_run, edit } => {
+            let rename = |state: &mut State| {
+                state
+                    .rename(from, to)
+                    .map_err(|detail| Diagnostic::error(format!("Cannot move {from} to {to}"), detail))
+            };
+            edit.apply(context, *dry_run, rename)?;
+            let (from, to) = (from.to_string(), to.to_string());
+            console.say(&match dry_run {
+                true => format!("Would move {from:?} to {to:?}\n"),
+                false => format!("Move {from:?} to {to:?}\nSuccessfully moved 1 object(s).\n"),
+            });
         }
-        flags::State::Rm { addresses, lock_timeout, .. } => {
-            let removed = project.edit_state(*lock_timeout, |state| {
-                let instances = named(state, addresses)?;
-                instances.iter().for_each(|instance| state.release(instance));
-                Ok(instances)
+        Verb::Rm { addresses, dry_run, edit } => {
+            let removed = edit.apply(context, *dry_run, |state| {
+                named(state, addresses).inspect(|instances| instances.iter().for_each(|it| state.release(it)))
             })?;
-            let lines: String = removed.iter().map(|instance| format!("Removed {instance}\n")).collect();
-            context
-                .console
-                .say(&format!("{lines}Successfully removed {} resource instance(s).\n", removed.len()));
+            let verb = if *dry_run { "Would remove" } else { "Removed" };
+            console.say(&removed.iter().map(|instance| format!("{verb} {instance}\n")).collect::<String>());
+            if !dry_run {
+                console.say(&format!("Successfully removed {} resource instance(s).\n", removed.len()));
+            }
+        }
+        Verb::ReplaceProvider { from, to, approval, edit } => {
+            let count = edit.apply(context, false, |state| {
+                let resources = state.replace_provider(from, to);
+                console.say(&resources.iter().map(|resource| format!("  {resource}\n")).collect::<String>());
+                let question = format!("Do you want to hand these from {from} to {to}?");
+                let is_approved = resources.is_empty()
+                    || approval.auto_approve
+                    || context.says_yes(&question, &Interrupts::default());
+                let cancelled = || Diagnostic::error("Cancelled", "Answer 'yes', or give -auto-approve.");
+                is_approved.then_some(resources.len()).ok_or_else(cancelled)
+            })?;
+            console.say(&match count {
+                0 => "No matching resources found.\n".to_owned(),
+                _ => format!("\nSuccessfully replaced provider for {count} resources.\n"),
+            });
         }
     }
+    Ok(Status::Done)
+}
+
+pub(super) fn taint(
+    context: &Context,
+    Taint { address, allow_missing, edit }: &Taint,
+    tainted: bool,
+) -> Outcome {
+    let missing = "No such resource instance";
+    let exists = edit.apply(context, false, |state| {
+        match state.objects.get_mut(&address.current()).filter(|_| address.is_managed()) {
+            None if *allow_missing => Ok(false),
+            None => Err(Diagnostic::error(
+                missing,
+                format!("The state has no managed object at {address}. Run `trueform state list`."),
+            )),
+            Some(record) if !tainted && !record.tainted => Err(Diagnostic::error(
+                "Resource instance is not tainted",
+                format!("{address} needs no untainting."),
+            )),
+            Some(record) => {
+                record.tainted = tainted;
+                Ok(true)
+            }
+        }
+    })?;
+    let news = if tainted { "marked as tainted" } else { "successfully untainted" };
+    match exists {
+        true => context.console.say(&format!("Resource instance {address} has been {news}.\n")),
+        false => {
+            context.console.report(&[Diagnostic::warning(missing, format!("The state has no {address}."))])
+        }
+    }
+    Ok(Status::Done)
+}
+
+impl Edit {
+    fn apply<T>(
+        &self,
+        context: &Context,
+        dry_run: bool,
+        edit: impl FnOnce(&mut State) -> Result<T, Diagnostic>,
+    ) -> Result<T, trueform_syntax::Diagnostics> {
+        let project = context.project()?;
+        Ok(if dry_run {
+            edit(&mut project.read_state()?)
+        } else {
+            project.edit_state(self.lock_timeout, edit)
+        }?)
+    }
+}
+
+fn show(context: &Context, address: &InstanceAddress) -> Outcome {
+    let reporter = Reporter::new(context.console, None)?;
+    let run = Run::start(context.project()?, Locking::Unlocked, &reporter, Interrupts::default())?;
+    let record = run.with_state(|state| state.objects.get(&address.current()).cloned()).ok_or_else(|| {
+        Diagnostic::error(
+            "No instance found for the given address",
+            format!("The state has no {address}. Run `trueform state list`."),
+        )
+    })?;
+    let only = State { objects: [(address.current(), record)].into(), ..State::default() };
+    let decoded = run.decode(&only)?;
+    let text = trueform_render::state(&only, &decoded.values, &decoded.schemas, context.console.style());
+    context.console.data(&format!("{}\n", text.trim_end()));
     Ok(Status::Done)
 }
 

@@ -155,7 +155,7 @@ impl Moved {
     }
 
     fn relocate(&mut self, from: &InstanceAddress, to: &InstanceAddress) {
-        if !self.state.objects_at(to).is_empty() || self.state.extension.interrupted.contains_key(to) {
+        if self.state.is_taken(to) {
             let detail = format!(
                 "{from} cannot move to {to}, where the state already has an object. It counts as dropped."
             );
@@ -163,20 +163,7 @@ impl Moved {
                 .diagnostics
                 .push(Diagnostic::warning("Unresolved resource instance address changes", detail));
         }
-        for old in self.state.objects_at(from) {
-            let record = self.state.objects.remove(&old);
-            self.state
-                .objects
-                .extend(record.map(|record| (ObjectAddress { instance: to.clone(), ..old }, record)));
-        }
-        let extension = &mut self.state.extension;
-        for notes in [&mut extension.protected, &mut extension.pending_gates] {
-            if notes.remove(from) {
-                notes.insert(to.clone());
-            }
-        }
-        let intent = extension.interrupted.remove(from);
-        extension.interrupted.extend(intent.map(|intent| (to.clone(), intent)));
+        self.state.relocate(from, to);
         let origin = self.previous.remove(from).unwrap_or_else(|| from.clone());
         self.previous.insert(to.clone(), origin);
     }

@@ -53,6 +53,7 @@ pub(crate) struct Underway<'a> {
     activity: Activity,
     number: u64,
     since: Instant,
+    is_reported: bool,
 }
 
 impl Walk<'_> {
@@ -69,7 +70,7 @@ impl Walk<'_> {
             .open
             .borrow_mut()
             .insert(number, Open { address: address.clone(), activity, since, reports: 0 });
-        let underway = Underway { walk: self, address, activity, number, since };
+        let underway = Underway { walk: self, address, activity, number, since, is_reported: false };
         underway.report(Stage::Started, object);
         underway
     }
@@ -120,12 +121,13 @@ impl Underway<'_> {
         self.report(Stage::Output(&self.walk.engine.mask(line)), None);
     }
 
-    /// Without this call the activity ends in silence, as after an error.
-    pub fn finish(self, object: Option<&Value>) {
+    pub fn finish(mut self, object: Option<&Value>) {
+        self.is_reported = true;
         self.report(Stage::Finished(self.since.elapsed()), object);
     }
 
-    pub fn time_out(self, limit: Duration) {
+    pub fn time_out(mut self, limit: Duration) {
+        self.is_reported = true;
         self.report(Stage::TimedOut(limit), None);
     }
 
@@ -143,5 +145,8 @@ impl Underway<'_> {
 impl Drop for Underway<'_> {
     fn drop(&mut self) {
         self.walk.activities.open.borrow_mut().remove(&self.number);
+        if !self.is_reported {
+            self.report(Stage::Ended(self.since.elapsed()), None);
+        }
     }
 }

@@ -1,6 +1,10 @@
 //! The peers' machine-readable formats. Sensitive values are in them, flagged as such.
 
+mod checks;
+mod configuration;
+pub mod messages;
 mod plan;
+mod schemas;
 mod state;
 mod values;
 
@@ -11,7 +15,9 @@ use trueform_state::Output;
 use trueform_syntax::{Diagnostic, Sources, Span};
 use trueform_value::Str;
 
+pub use configuration::configuration;
 pub use plan::plan;
+pub use schemas::{function, schema};
 pub use state::state;
 
 /// For types whose keys are all text, which cannot fail to serialise.
@@ -27,21 +33,48 @@ pub fn outputs(outputs: &BTreeMap<Str, Output>) -> String {
 /// As `validate -json` prints it.
 pub fn validation(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    let entry = |diagnostic: &Diagnostic| {
-        let severity = if diagnostic.is_error() { "error" } else { "warning" };
-        let mut entry =
-            json!({ "severity": severity, "summary": diagnostic.summary, "detail": diagnostic.detail });
-        if let Some(range) = diagnostic.span.and_then(|span| range(span, sources)) {
-            entry["range"] = range;
-        }
-        entry
-    };
     text(&json!({
         "format_version": "1.0",
         "valid": errors == 0,
         "error_count": errors,
         "warning_count": diagnostics.len() - errors,
-        "diagnostics": diagnostics.iter().map(entry).collect::<Vec<_>>(),
+        "diagnostics": diagnostics.iter().map(|it| diagnostic(it, sources)).collect::<Vec<_>>(),
+    }))
+}
+
+/// The peers leave out a field that is null, false or empty.
+pub fn without_empty(mut object: Json) -> Json {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, field| match field {
+            Json::Null | Json::Bool(false) => false,
+            Json::String(text) => !text.is_empty(),
+            Json::Array(items) => !items.is_empty(),
+            Json::Object(entries) => !entries.is_empty(),
+            _ => true,
+        });
+    }
+    object
+}
+
+fn diagnostic(diagnostic: &Diagnostic, sources: &Sources) -> Json {
+    let mut entry = without_empty(json!({
+        "severity": if diagnostic.is_error() { "error" } else { "warning" },
+        "address": diagnostic.address,
+        "range": diagnostic.span.and_then(|span| range(span, sources)),
+        "snippet": diagnostic.span.and_then(|span| snippet(span, sources)),
+    }));
+    (entry["summary"], entry["detail"]) = (json!(diagnostic.summary), json!(diagnostic.detail));
+    entry
+}
+
+/// The lines that the span touches.
+fn snippet(span: Span, sources: &Sources) -> Option<Json> {
+    let (text, start, end) = (&sources.get(span.file)?.text, span.start as usize, span.end as usize);
+    let from = text.get(..start)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let to = text.get(end..)?.find(['\r', '\n']).map_or(text.len(), |newline| end + newline);
+    Some(json!({
+        "context": null, "code": text.get(from..to)?, "start_line": text[..from].matches('\n').count() + 1,
+        "highlight_start_offset": start - from, "highlight_end_offset": end - from, "values": [],
     }))
 }
 

@@ -29,6 +29,10 @@ struct Document<'a> {
     output_changes: BTreeMap<&'a str, Sides<'a>>,
     #[serde(skip_serializing_if = "state::Document::is_empty")]
     prior_state: state::Document<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    configuration: Option<&'a serde_json::value::RawValue>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checks: Vec<Json>,
     timestamp: String,
     applyable: bool,
     complete: bool,
@@ -126,6 +130,8 @@ pub fn plan(plan: &Plan) -> String {
             &prior,
             &plan.schemas,
         ),
+        configuration: plan.configuration_json.as_deref(),
+        checks: super::checks::checks(&plan.checks),
         timestamp: jiff::Timestamp::try_from(plan.time).map(|time| format!("{time:.0}")).unwrap_or_default(),
         applyable: plan.has_changes(),
         complete: plan.is_complete() && plan.selection.is_everything(),

@@ -1,0 +1,40 @@
+//! Taking over objects that exist: the `import` command, and writing the blocks that `import` blocks lack.
+
+use std::collections::BTreeMap;
+
+use trueform_address::InstanceAddress;
+use trueform_engine::{Host, Imported, Imports};
+use trueform_state::{Entry, State};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
+
+use crate::Run;
+
+impl Run<'_> {
+    /// Records the object, and returns the warnings.
+    pub fn import(
+        &self,
+        address: &InstanceAddress,
+        id: &str,
+        variables: &BTreeMap<Str, Value>,
+    ) -> Result<Diagnostics, Diagnostics> {
+        let (found, warnings) = self.read_imports(Imports::One(address, id), variables)?;
+        let mut state = self.with_state(State::clone);
+        for Imported { address, record, binding, .. } in found {
+            state.extension.bindings.extend(binding.map(|binding| ((*record.provider).clone(), binding)));
+            state.enter(Entry::Creating(address.clone(), None));
+            state.enter(Entry::Object(address.current(), Some(record)));
+        }
+        self.host.save(&state).map_err(|problem| Diagnostic::error("Failed to save state", problem))?;
+        Ok(warnings)
+    }
+
+    /// Changes nothing. The diagnostics beside the objects are warnings.
+    pub fn read_imports(
+        &self,
+        imports: Imports,
+        variables: &BTreeMap<Str, Value>,
+    ) -> Result<(Vec<Imported>, Diagnostics), Diagnostics> {
+        self.with_state(|state| self.runtime.block_on(self.engine().import(state, variables, imports)))
+    }
+}
