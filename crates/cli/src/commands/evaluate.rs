@@ -46,7 +46,8 @@ fn converse(console: &Console, inspection: &Inspection) -> Outcome {
         let answer = match text.trim() {
             "exit" => return Ok(Status::Done),
             "help" => Ok(HELP.to_owned()),
-            "" => Ok(String::new()),
+            "" if line.is_none() => Ok(String::new()),
+            "" => Ok("\n".to_owned()),
             _ => answer(console, inspection, &text),
         };
         match answer {

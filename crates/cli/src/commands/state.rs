@@ -87,8 +87,10 @@ pub(super) fn state(context: &Context, verb: &Verb) -> Outcome {
             let state = context.project()?.read_state()?;
             let mut instances = named(&state, addresses)?;
             instances.retain(|instance| id.as_ref().is_none_or(|id| state.ids_at(instance).contains(id)));
-            // As in the peers: each module's own, before those of the modules below it.
-            instances.sort_by_key(|instance| instance.module.0.len());
+            // As in the peers: in the order asked for, and the shallower modules first.
+            instances.sort_by_key(|it| {
+                (addresses.iter().position(|target| target.contains(it)), it.module.0.len())
+            });
             console.data(&instances.iter().map(|instance| format!("{instance}\n")).collect::<String>());
         }
         Verb::Mv { from, to, dry_run, edit } => {

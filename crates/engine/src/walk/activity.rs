@@ -53,6 +53,8 @@ pub(crate) struct Underway<'a> {
     activity: Activity,
     number: u64,
     since: Instant,
+    /// The object that was read, whose id the end of a refresh repeats.
+    read: Option<Value>,
     is_reported: bool,
 }
 
@@ -70,7 +72,8 @@ impl Walk<'_> {
             .open
             .borrow_mut()
             .insert(number, Open { address: address.clone(), activity, since, reports: 0 });
-        let underway = Underway { walk: self, address, activity, number, since, is_reported: false };
+        let read = object.filter(|_| activity == Activity::Refresh).cloned();
+        let underway = Underway { walk: self, address, activity, number, since, read, is_reported: false };
         underway.report(Stage::Started, object);
         underway
     }
@@ -146,7 +149,7 @@ impl Drop for Underway<'_> {
     fn drop(&mut self) {
         self.walk.activities.open.borrow_mut().remove(&self.number);
         if !self.is_reported {
-            self.report(Stage::Ended(self.since.elapsed()), None);
+            self.report(Stage::Ended(self.since.elapsed()), self.read.as_ref());
         }
     }
 }

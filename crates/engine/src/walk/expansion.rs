@@ -90,7 +90,7 @@ pub(super) fn expand(repeat: &Repeat, frame: &Frame) -> Outcome<Instances> {
     let Some(expr) = repeat.expr() else { return Ok(Some(once())) };
     let value = evaluate(expr, frame)?;
     let instances = match repeat {
-        _ if value.marks().is_ephemeral() => {
+        Repeat::ForEach(_) | Repeat::Enabled(_) if value.marks().is_ephemeral() => {
             Err("It is ephemeral, and instance keys are stored. Use another value.".to_owned())
         }
         _ if value.is_null() => Err("It is null. Give it a value, if only an empty one.".to_owned()),

@@ -36,7 +36,8 @@ impl Writer<'_> {
         for block in module.providers.iter().filter(|block| id == 0 || !block.is_empty()) {
             self.provider(id, &block.name.local_name, block.name.alias.as_deref());
         }
-        for name in module.requirements.keys().filter(|_| id == 0) {
+        let implied = module.providers.iter().map(|block| &block.name.local_name);
+        for name in module.requirements.keys().chain(implied).filter(|_| id == 0) {
             self.provider(id, name, None);
         }
         let mut resources: Vec<&Resource> = module.resources.iter().collect();
