@@ -10,15 +10,16 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::interrupt::Interrupt;
-use crate::servers::Servers;
+use crate::servers::{Postgres, Servers};
 use crate::tools::Tools;
 
 /// Starts of the names of variables that the tests must not inherit.
-const WITHHELD: [&str; 6] = [
+const WITHHELD: [&str; 7] = [
     // The user's targets and credentials.
     "AWS_",
     "HELM_",
     "KUBE",
+    "PG",
     "TF_",
     // What `cargo run` says about this program. Build scripts that watch it would run again.
     "CARGO_MANIFEST_",
@@ -33,6 +34,7 @@ pub fn run(tools: &Tools, args: &[String]) -> Result<ExitCode> {
         .permissions(Permissions::from_mode(0o700))
         .tempdir_in("/tmp")?;
     let servers = Servers::start(tools, scratch.path(), &interrupt)?;
+    let postgres = Postgres::start(tools, &interrupt)?;
 
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo
@@ -48,6 +50,7 @@ pub fn run(tools: &Tools, args: &[String]) -> Result<ExitCode> {
         .env("TMPDIR", scratch.path())
         .env("TRUEFORM_TEST_TOOLS", tools.prefix())
         .env("TRUEFORM_TEST_KUBECONFIG", &servers.kubeconfig)
+        .env("TRUEFORM_TEST_POSTGRES", &postgres.url)
         .env("TRUEFORM_TEST_AWS_ENDPOINT", &servers.aws_endpoint);
     let mut tests = Group(cargo.stdin(Stdio::null()).process_group(0).spawn().context("cannot run cargo")?);
     let status = interrupt.poll(|| Ok(tests.0.try_wait()?))?;

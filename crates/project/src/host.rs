@@ -10,7 +10,7 @@ use trueform_engine::{Command, Host, Interruption};
 use trueform_functions::Environment;
 use trueform_plan::{Event, Progress, Stage};
 use trueform_state::{Entry, State};
-use trueform_store::{LocalState, Machine};
+use trueform_store::{Machine, OpenState, StoreError};
 
 use crate::{Project, command};
 
@@ -48,9 +48,15 @@ pub(crate) struct LocalHost<'l> {
     /// The listener hears nothing meanwhile.
     pub is_quiet: Cell<bool>,
     /// Validation has no state.
-    pub store: RefCell<Option<LocalState>>,
+    pub store: RefCell<Option<OpenState>>,
     pub listener: &'l dyn Listener,
     pub interrupts: Interrupts,
+}
+
+impl LocalHost<'_> {
+    pub fn check_lock(&self) -> Result<(), StoreError> {
+        self.store.borrow().iter().try_for_each(OpenState::check_lock)
+    }
 }
 
 #[async_trait(?Send)]
@@ -112,8 +118,12 @@ impl Host for LocalHost<'_> {
             .unwrap_or_else(|_| Err("The probe panicked.".to_owned()))
     }
 
+    /// A run without its lock stops as if it had been asked to.
     fn interruption(&self) -> Interruption {
-        self.interrupts.level()
+        match self.interrupts.level() {
+            Interruption::None if self.check_lock().is_err() => Interruption::Stop,
+            level => level,
+        }
     }
 
     async fn run(&self, command: &Command, on_line: &dyn for<'l> Fn(&'l str)) -> Result<(), String> {

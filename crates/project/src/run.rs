@@ -8,11 +8,12 @@ use trueform_address::ProviderSource;
 use trueform_engine::{Applied, Decoded, Engine, Host, Interruption, PlanOptions, Providers};
 use trueform_plan::{Event, Orphan, Plan, Pruned, SavedPlan};
 use trueform_state::State;
-use trueform_store::{LocalState, StoreError, write_atomically};
+use trueform_store::{OpenState, Patience, Shelf, write_atomically};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
 use crate::host::LocalHost;
+use crate::storage::explain;
 use crate::{Interrupts, Listener, Project};
 
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +29,8 @@ pub struct Run<'l> {
     pub parallelism: usize,
     pub(crate) host: LocalHost<'l>,
     locking: Locking,
+    /// `None` if the state is not read.
+    shelf: Option<Shelf>,
     pub(crate) providers: Providers,
     versions: BTreeMap<ProviderSource, String>,
     pub(crate) runtime: tokio::runtime::Runtime,
@@ -40,12 +43,13 @@ impl<'l> Run<'l> {
         listener: &'l dyn Listener,
         interrupts: Interrupts,
     ) -> Result<Self, Diagnostics> {
-        let store = open_state(&project, locking, &interrupts)?;
-        let found = project.find_providers(store.as_ref().map_or(&State::default(), LocalState::state))?;
+        let shelf = (!matches!(locking, Locking::NoState)).then(|| project.shelf()).transpose()?;
+        let store = open_state(shelf.as_ref(), &project.workspace, locking, &interrupts)?;
+        let found = project.find_providers(store.as_ref().map_or(&State::default(), OpenState::state))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let working_dir = project.settings.working_dir.to_string_lossy().into_owned();
         let root_dir = project.settings.dir.to_string_lossy().into_owned();
-        if let Some(count) = store.as_ref().map(LocalState::recovered).filter(|count| *count > 0) {
+        if let Some(count) = store.as_ref().map(OpenState::recovered).filter(|count| *count > 0) {
             let detail = format!(
                 "It ended before it had saved the state. {count} entries of its journal were replayed."
             );
@@ -53,6 +57,7 @@ impl<'l> Run<'l> {
         }
         Ok(Self {
             locking,
+            shelf,
             parallelism: 10,
             host: LocalHost {
                 project,
@@ -80,7 +85,7 @@ impl<'l> Run<'l> {
     }
 
     pub fn with_state<T>(&self, read: impl FnOnce(&State) -> T) -> T {
-        read(self.host.store.borrow().as_ref().map_or(&State::default(), LocalState::state))
+        read(self.host.store.borrow().as_ref().map_or(&State::default(), OpenState::state))
     }
 
     pub fn validate(&self) -> Diagnostics {
@@ -88,7 +93,25 @@ impl<'l> Run<'l> {
     }
 
     pub fn plan(&self, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
-        self.with_state(|state| self.runtime.block_on(self.engine().plan(state, options)))
+        let (plan, mut diagnostics) =
+            self.with_state(|state| self.runtime.block_on(self.engine().plan(state, options)));
+        let lost = self.lost_lock();
+        diagnostics.extend(lost.clone());
+        (plan.filter(|_| lost.is_none()), diagnostics)
+    }
+
+    /// Without it, the engine only knows that it was interrupted.
+    fn lost_lock(&self) -> Option<Diagnostic> {
+        self.host.check_lock().err().map(explain)
+    }
+
+    pub fn state_location(&self) -> Result<String, Diagnostic> {
+        self.host.project.state_location()
+    }
+
+    /// A saved plan, as it is to be written.
+    pub fn seal_plan(&self, bytes: Vec<u8>) -> Result<Vec<u8>, Diagnostic> {
+        self.host.project.seal_plan(bytes)
     }
 
     pub fn decode(&self, state: &State) -> Result<Decoded, Diagnostics> {
@@ -125,6 +148,12 @@ impl<'l> Run<'l> {
 
     /// Applies, and stores the result whatever went wrong. An `Err` means that nothing was changed.
     pub fn apply(&self, plan: &Plan, given: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
+        self.host.check_lock().map_err(explain)?;
+        if let Some(shelf) = &self.shelf
+            && self.host.store.borrow().as_ref().is_some_and(OpenState::is_outdated)
+        {
+            shelf.rotate_side_files(&self.host.project.workspace).map_err(explain)?;
+        }
         let mut applied = self.runtime.block_on(self.engine().apply(plan, given))?;
         if let Err(problem) = self.host.save(&applied.state) {
             applied.diagnostics.push(Diagnostic::error(
@@ -135,18 +164,29 @@ impl<'l> Run<'l> {
         Ok(applied)
     }
 
-    /// Puts a state that its backend refused wherever there is room, and says where.
+    /// Puts a state that its backend refused wherever there is room, and says what to do next.
     fn rescue(&self, state: &State) -> String {
         let (lineage, serial) = self.with_state(|last| (last.lineage.clone(), last.serial.saturating_add(1)));
-        let text = trueform_state::encode(&State { lineage, serial, ..state.clone() });
-        let project = &self.host.project;
+        let text = trueform_state::encode(&State { lineage: lineage.clone(), serial, ..state.clone() }).ok();
+        let text = text
+            .zip(self.shelf.as_ref())
+            .and_then(|(text, shelf)| shelf.cipher.seal_state(text, &lineage, serial).ok());
         let places = [
-            project.settings.dir.join("errored.tfstate"),
+            self.host.project.settings.dir.join("errored.tfstate"),
             std::env::temp_dir().join(format!("errored-{}.tfstate", std::process::id())),
         ];
-        match places.iter().find(|place| text.as_ref().is_ok_and(|text| write_atomically(place, text.as_bytes()).is_ok())) {
-            Some(place) => format!("What was done is recorded in {}. Move it to {} before the next run.", place.display(), project.state_path().display()),
-            None => "No copy could be written either. Import the objects that were created above before the next run.".to_owned(),
+        let copy = text
+            .and_then(|text| places.iter().find(|place| write_atomically(place, text.as_bytes()).is_ok()));
+        let kept = "The journal keeps what was done, and the next run in this directory sends it.";
+        match (self.host.store.borrow().as_ref().is_some_and(OpenState::is_journal_whole), copy.map(|it| it.display())) {
+            (true, Some(copy)) => format!("{kept} If this directory will not last, keep {copy} for `trueform state push`."),
+            (true, None) => kept.to_owned(),
+            (false, Some(copy)) => {
+                format!("What was done is recorded in {copy}. Send it with `trueform state push` before the next run.")
+            }
+            (false, None) => {
+                "No copy could be written either. Import the objects that were created above before the next run.".to_owned()
+            }
         }
     }
 
@@ -182,7 +222,8 @@ impl<'l> Run<'l> {
             std::thread::sleep(length.saturating_sub(began.elapsed()).min(Duration::from_millis(50)));
         }
         if !self.is_interrupted() {
-            self.host.store.replace(open_state(&self.host.project, self.locking, &self.host.interrupts)?);
+            let (workspace, interrupts) = (&self.host.project.workspace, &self.host.interrupts);
+            self.host.store.replace(open_state(self.shelf.as_ref(), workspace, self.locking, interrupts)?);
         }
         Ok(!self.is_interrupted())
     }
@@ -198,43 +239,18 @@ impl Drop for Run<'_> {
     }
 }
 
-impl Project {
-    /// Changes the state under its lock, without any provider.
-    pub fn edit_state<T>(
-        &self,
-        patience: Duration,
-        edit: impl FnOnce(&mut State) -> Result<T, Diagnostic>,
-    ) -> Result<T, Diagnostic> {
-        let mut store =
-            open_state(self, Locking::Locked("OperationTypeState", patience), &Interrupts::default())?;
-        let mut state = store.as_ref().map(LocalState::state).cloned().unwrap_or_default();
-        let result = edit(&mut state)?;
-        let saved = store.iter_mut().try_for_each(|store| store.save(&state));
-        saved.map(|()| result).map_err(|error| Diagnostic::error("Failed to save state", error.to_string()))
-    }
-}
-
 fn open_state(
-    project: &Project,
+    shelf: Option<&Shelf>,
+    workspace: &str,
     locking: Locking,
     interrupts: &Interrupts,
-) -> Result<Option<LocalState>, Diagnostic> {
-    let (path, journal_dir) = (project.state_path(), project.settings.journal_dir());
-    let opened = match locking {
-        Locking::NoState => return Ok(None),
-        Locking::Unlocked => project.check_backend().map(|()| LocalState::open(&path, Some(&journal_dir)))?,
-        Locking::Locked(operation, patience) => {
-            project.check_backend()?;
-            LocalState::open_locked(&path, &journal_dir, operation, patience, &|| {
-                interrupts.level() != Interruption::None
-            })
+) -> Result<Option<OpenState>, Diagnostic> {
+    let give_up = &|| interrupts.level() != Interruption::None;
+    let opened = shelf.map(|shelf| match locking {
+        Locking::Locked(operation, limit) => {
+            shelf.open_locked(workspace, operation, Patience { limit, give_up })
         }
-    };
-    opened.map(Some).map_err(|error| {
-        let is_lock = matches!(error, StoreError::Locked { .. } | StoreError::Unlockable { .. });
-        Diagnostic::error(
-            if is_lock { "Error acquiring the state lock" } else { "Cannot read the state" },
-            error.to_string(),
-        )
-    })
+        _ => shelf.open(workspace),
+    });
+    opened.transpose().map_err(explain)
 }

@@ -1,7 +1,8 @@
-//! The changes that no snapshot has yet, in a SQLite database for each state file.
+//! The changes that no snapshot has yet, in a SQLite database for each state.
 //!
 //! The database exists only from a run's first entry to its orderly end, so finding one means that a
 //! run is alive or was killed. It appears whole, by a rename, so one that makes no sense is damaged.
+//! Where the state is encrypted, so is each entry.
 
 use std::error::Error;
 use std::fs::{self, DirBuilder, File};
@@ -12,6 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 use sha2::{Digest, Sha256};
+use trueform_encryption::Cipher;
 use trueform_state::Entry;
 
 const VERSION: u32 = 1;
@@ -47,6 +49,7 @@ pub(crate) struct Contents {
 
 pub(crate) struct Journal {
     path: PathBuf,
+    cipher: Cipher,
     writer: Option<Writer>,
 }
 
@@ -64,11 +67,12 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
 
 impl Journal {
     /// Touches nothing. The name follows from the state's path within the project, so a project can be moved.
-    pub fn of(state: &Path, dir: &Path) -> Self {
+    pub fn of(location: &str, dir: &Path, cipher: Cipher) -> Self {
+        let state = Path::new(location);
         let within = dir.parent().and_then(|project| state.strip_prefix(project).ok()).unwrap_or(state);
         let within: PathBuf = within.components().filter(|part| *part != Component::CurDir).collect();
         let name = format!("journal-{}.sqlite", &digest(within.as_os_str().as_encoded_bytes())[..16]);
-        Self { path: dir.join(name), writer: None }
+        Self { path: dir.join(name), cipher, writer: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -103,12 +107,12 @@ impl Journal {
             0 => return Err("it is not a journal".into()),
             later => return Err(format!("it has version {later}, from a later trueform").into()),
         }
+        let decode = |text| Ok::<_, Failure>(Entry::decode(&self.cipher.open(text)?.text)?);
         let mut entries = Vec::new();
         let mut select = view.prepare("SELECT entry, before FROM entries ORDER BY position")?;
         for row in select.query_map([], |row| <(String, Option<String>)>::try_from(row))? {
             let (entry, before) = row?;
-            let before = before.as_deref().map(Entry::decode).transpose()?;
-            entries.push(Logged { entry: Entry::decode(&entry)?, before });
+            entries.push(Logged { entry: decode(entry)?, before: before.map(decode).transpose()? });
         }
         if entries.is_empty() {
             return Ok(None);
@@ -152,9 +156,10 @@ impl Journal {
             let row = params![base.lineage, base.serial.to_string(), base.digest];
             transaction.execute("INSERT INTO base VALUES (?, ?, ?, NULL)", row)?;
         }
+        let encode = |entry: &Entry| Ok::<_, Failure>(self.cipher.seal(entry.encode()?)?);
         let mut insert = transaction.prepare_cached("INSERT INTO entries (entry, before) VALUES (?, ?)")?;
         for Logged { entry, before } in entries {
-            insert.execute(params![entry.encode()?, before.as_ref().map(Entry::encode).transpose()?])?;
+            insert.execute(params![encode(entry)?, before.as_ref().map(encode).transpose()?])?;
         }
         drop(insert);
         // A snapshot that failed does not have these entries.
@@ -190,13 +195,24 @@ impl Journal {
         }
     }
 
-    fn create(&self) -> Result<Connection, Failure> {
-        let dir = self.path.parent().ok_or("it has no directory")?;
+    /// Keeps the journal to this run, where no lock on the state does. Fails with `WouldBlock` if another has it.
+    pub fn claim(&self) -> io::Result<File> {
+        self.make_dir()?;
+        Ok(crate::lock::open_locked(&self.companion("claim"), |file| Ok(file.try_lock()?))?.0)
+    }
+
+    fn make_dir(&self) -> io::Result<&Path> {
+        let dir = self.path.parent().ok_or(ErrorKind::NotFound)?;
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         let ignore = dir.join(".gitignore");
         if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
             fs::write(ignore, "*\n")?;
         }
+        Ok(dir)
+    }
+
+    fn create(&self) -> Result<Connection, Failure> {
+        let dir = self.make_dir()?;
         // The draft is for its owner alone, and SQLite gives its companions the same mode.
         let draft = tempfile::Builder::new().prefix("draft-").tempfile_in(dir)?;
         Connection::open(draft.path())?.execute_batch(&format!(

@@ -1,14 +1,26 @@
-//! State backends and access to local files.
+//! The state of a run: what a backend must offer, the local one, the journal, and access to local files.
 //!
 //! Internal to trueform: no stable API.
 
 mod atomic;
+mod backend;
+mod error;
 mod journal;
 mod local;
 mod lock;
 mod machine;
+mod note;
+mod open;
 mod recovery;
+mod shelf;
+mod side_files;
 
 pub use atomic::write_atomically;
-pub use local::{LocalState, StoreError};
+pub use backend::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
+pub use error::StoreError;
+pub use local::Local;
 pub use machine::Machine;
+pub use note::Note;
+pub use open::OpenState;
+pub use shelf::{Patience, Shelf};
+pub use trueform_encryption as encryption;

@@ -1,272 +1,160 @@
-//! The state in a local file: locked, replaced atomically, backed up before a run first changes it, and
-//! recovered from its journal after a run was killed.
+//! The `local` backend: states in files, which are locked and replaced atomically.
 
-use std::fs;
-use std::io::{self, ErrorKind, Read};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-use trueform_state::{Entry, State, decode, encode};
 
 use crate::atomic::{replace, write_atomically};
-use crate::journal::{Contents, Failure, Journal, Logged, SnapshotId, digest};
 use crate::lock::{self, Lock};
-use crate::recovery::{Conflict, missing_entries};
+use crate::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
 
-pub struct LocalState {
+pub struct Local {
+    /// The default workspace's state.
+    pub path: PathBuf,
+    /// Has a directory for each of the others.
+    pub workspace_dir: PathBuf,
+}
+
+struct LocalFile {
     path: PathBuf,
-    /// Before `lock`, so that it is closed while that is still held.
-    journal: Option<Journal>,
     lock: Option<Lock>,
-    /// What the file holds now.
-    snapshot: SnapshotId,
-    /// That snapshot, with whatever was recovered on top of it.
-    state: State,
-    /// What the file held when it was opened, until that is in the backup.
-    original: Option<Vec<u8>>,
-    recovered: usize,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("{} is locked by {holder}. Wait for it to end, or use -lock-timeout.", path.display())]
-    Locked { path: PathBuf, holder: String },
-    #[error("{} cannot be locked: {cause}. Where nothing else can be running, use -lock=false.", path.display())]
-    Unlockable { path: PathBuf, cause: io::Error },
-    #[error("{} cannot be read: {cause}.{way_out}", path.display())]
-    Unreadable { path: PathBuf, cause: String, way_out: String },
-    #[error("{} cannot be written: {cause}.", path.display())]
-    Unwritable { path: PathBuf, cause: String },
-    #[error(
-        "An interrupted run left its last changes in {}, which cannot be read: {cause}. If that cannot be put \
-         right, delete the file, and import whatever that run created and the state lacks.",
-        journal.display()
-    )]
-    DamagedJournal { journal: PathBuf, cause: String },
-    #[error(
-        "An interrupted run left changes that the state lacks, and since then {} {cause}:\n\n  {}\n\nPut back the \
-         state that the run left, and they are recovered. Or delete {} to keep the state as it is, and then import \
-         or delete those objects.",
-        path.display(), at_stake.join("\n  "), journal.display()
-    )]
-    Diverged { path: PathBuf, journal: PathBuf, cause: String, at_stake: Vec<String> },
+fn backup_path(state: &Path) -> PathBuf {
+    state.with_added_extension("backup")
 }
 
-fn backup_path(path: &Path) -> PathBuf {
-    path.with_added_extension("backup")
+fn side_path(state: &Path) -> PathBuf {
+    state.with_added_extension("trueform")
 }
 
-fn unwritable(path: &Path, cause: impl ToString) -> StoreError {
-    StoreError::Unwritable { path: path.into(), cause: cause.to_string() }
-}
-
-/// `None` if there is no state yet.
-fn read_unlocked(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    // Asked first, since a live holder withdraws the note once it has written the file.
-    let was_placeholder = lock::notes_placeholder(path);
-    match fs::read(path) {
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(|bytes| (!(was_placeholder && bytes.is_empty())).then_some(bytes)),
+        result => result.map(Some),
     }
 }
 
-impl LocalState {
-    /// Reads the state without locking it, and writes nothing. A missing file is an empty state; an
-    /// unreadable one never is. What the journal in `journal_dir` has beyond the file is laid over it.
-    pub fn open(path: &Path, journal_dir: Option<&Path>) -> Result<Self, StoreError> {
-        let journal = journal_dir.map(|dir| Journal::of(path, dir));
-        let left = journal.as_ref().filter(|journal| journal.may_exist());
-        let mut bytes = read_unlocked(path);
-        let mut contents = left.map_or(Ok(None), Journal::read);
-        if left.is_some() {
-            // A snapshot that a live writer has made meanwhile has all that was logged before this call.
-            let again = read_unlocked(path);
-            if again.as_ref().ok() != bytes.as_ref().ok() {
-                (bytes, contents) = (again, Ok(None));
+/// Through the lock's own handle: closing any other would release a record lock.
+fn read_through(mut file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+fn cause(error: io::Error) -> String {
+    error.to_string()
+}
+
+impl Local {
+    pub fn state_path(&self, workspace: &str) -> PathBuf {
+        match workspace {
+            DEFAULT_WORKSPACE => self.path.clone(),
+            name => self.workspace_dir.join(name).join("terraform.tfstate"),
+        }
+    }
+}
+
+impl Backend for Local {
+    fn location(&self, workspace: &str) -> String {
+        self.state_path(workspace).display().to_string()
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>, String> {
+        let unlisted = |error| format!("{}: {error}", self.workspace_dir.display());
+        let mut names = Vec::new();
+        for entry in if_found(fs::read_dir(&self.workspace_dir)).map_err(unlisted)?.into_iter().flatten() {
+            let entry = entry.map_err(unlisted)?;
+            names.extend(entry.path().is_dir().then(|| entry.file_name().to_string_lossy().into_owned()));
+        }
+        Ok(names)
+    }
+
+    fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, String> {
+        Ok(Box::new(LocalFile { path: self.state_path(workspace), lock: None }))
+    }
+
+    fn locked_slot(&self, workspace: &str, operation: &str) -> Result<Box<dyn Slot>, LockError> {
+        let path = self.state_path(workspace);
+        match Lock::take(&path, operation) {
+            Ok(lock) => Ok(Box::new(LocalFile { path, lock: Some(lock) })),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(LockError::Held {
+                holder: lock::holder(&path),
+                way_out: "Wait for it to end, or use -lock-timeout.".to_owned(),
+            }),
+            Err(error) => Err(cause(error).into()),
+        }
+    }
+
+    fn force_unlock(&self, _workspace: &str, _id: &str) -> Result<(), String> {
+        Err("the lock on a local state ends with the process that holds it, and in no other way".to_owned())
+    }
+
+    fn read_side(&self, workspace: &str) -> Result<Option<Vec<u8>>, String> {
+        let bytes = if_found(fs::read(side_path(&self.state_path(workspace)))).map_err(cause)?;
+        Ok(bytes.filter(|bytes| !bytes.is_empty()))
+    }
+
+    fn change_side(&self, workspace: &str, change: Change) -> Result<(), String> {
+        let path = side_path(&self.state_path(workspace));
+        let (held, _) = lock::open_locked(&path, File::lock).map_err(cause)?;
+        let present = Some(read_through(&held).map_err(cause)?).filter(|bytes| !bytes.is_empty());
+        write_atomically(&path, &change(present)?).map_err(cause)
+    }
+}
+
+impl Slot for LocalFile {
+    fn read(&mut self) -> Result<Option<Vec<u8>>, String> {
+        match &self.lock {
+            Some(lock) if lock.is_placeholder => Ok(None),
+            Some(lock) => read_through(&lock.file).map(Some).map_err(cause),
+            None => {
+                // Asked first, since a live holder withdraws the note once it has written the file.
+                let was_placeholder = lock::notes_placeholder(&self.path);
+                let bytes = if_found(fs::read(&self.path)).map_err(cause)?;
+                Ok(bytes.filter(|bytes| !(was_placeholder && bytes.is_empty())))
             }
         }
-        Self::from_bytes(path, bytes, journal, None)?.overlaid(contents)
     }
 
-    /// Waits up to `patience` for the lock, or until `give_up` says so. What a killed run left in the
-    /// journal is written out as a new snapshot.
-    pub fn open_locked(
-        path: &Path,
-        journal_dir: &Path,
-        operation: &str,
-        patience: Duration,
-        give_up: &dyn Fn() -> bool,
-    ) -> Result<Self, StoreError> {
-        let began = Instant::now();
-        let lock = loop {
-            match Lock::take(path, operation) {
-                Ok(lock) => break lock,
-                Err(cause) if cause.kind() != ErrorKind::WouldBlock => {
-                    return Err(StoreError::Unlockable { path: path.into(), cause });
-                }
-                Err(_) if began.elapsed() >= patience || give_up() => {
-                    return Err(StoreError::Locked { path: path.into(), holder: lock::holder(path) });
-                }
-                Err(_) => std::thread::sleep(Duration::from_millis(50)),
-            }
-        };
-        // Through the lock's own handle: closing any other would release a record lock.
-        let mut bytes = Vec::new();
-        let read = (&lock.file).read_to_end(&mut bytes).map(|_| (!lock.is_placeholder).then_some(bytes));
-        let journal = Journal::of(path, journal_dir);
-        let contents = if journal.may_exist() { journal.read() } else { Ok(None) };
-        let mut store = Self::from_bytes(path, read, Some(journal), Some(lock))?.overlaid(contents)?;
-        store.write_recovery()?;
-        store.retire();
-        Ok(store)
-    }
-
-    fn from_bytes(
-        path: &Path,
-        read: io::Result<Option<Vec<u8>>>,
-        journal: Option<Journal>,
-        lock: Option<Lock>,
-    ) -> Result<Self, StoreError> {
-        let backup = backup_path(path);
-        let has_backup = fs::metadata(&backup).is_ok_and(|backup| backup.len() > 0);
-        let unreadable = |cause: String| {
-            let way_out = match has_backup {
-                true => format!(
-                    " To go back to the state before the last run, copy {} over it.",
-                    backup.display()
-                ),
-                false => " Repair it, or restore a copy. Nothing was changed.".to_owned(),
-            };
-            StoreError::Unreadable { path: path.into(), cause, way_out }
-        };
-        let original = read.map_err(|error| unreadable(error.to_string()))?;
-        let text = original.clone().map(trueform_syntax::decode_text).transpose().map_err(unreadable)?;
-        let state = match text.as_deref().map(str::trim) {
-            Some("") if has_backup => {
-                return Err(unreadable("it is empty, though a backup lies beside it".to_owned()));
-            }
-            None | Some("") => State::default(),
-            Some(text) => decode(text).map_err(|error| unreadable(error.to_string()))?,
-        };
-        let snapshot = SnapshotId {
-            lineage: state.lineage.clone(),
-            serial: state.serial,
-            digest: digest(original.as_deref().unwrap_or_default()),
-        };
-        let original = original.filter(|bytes| !bytes.is_empty());
-        Ok(Self { path: path.into(), journal, lock, snapshot, state, original, recovered: 0 })
-    }
-
-    fn overlaid(mut self, contents: Result<Option<Contents>, Failure>) -> Result<Self, StoreError> {
-        let journal = || self.journal.as_ref().map(|journal| journal.path().to_owned()).unwrap_or_default();
-        let contents = contents
-            .map_err(|cause| StoreError::DamagedJournal { journal: journal(), cause: cause.to_string() })?;
-        let Some(contents) = contents else { return Ok(self) };
-        let entries = missing_entries(contents, &self.state, &self.snapshot).map_err(
-            |Conflict { cause, at_stake }| StoreError::Diverged {
-                path: self.path.clone(),
-                journal: journal(),
-                cause,
-                at_stake,
-            },
-        )?;
-        self.recovered = entries.len();
-        if !entries.is_empty() {
-            // The serial that it is going to have, so that a plan saved before the kill is stale.
-            self.state.serial = self.snapshot.serial.saturating_add(1);
+    fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.path.parent().map_or(Ok(()), fs::create_dir_all).map_err(cause)?;
+        match &mut self.lock {
+            Some(held) => replace(&self.path, bytes, lock::seize).map(|file| held.follow(file)),
+            None => write_atomically(&self.path, bytes),
         }
-        entries.into_iter().for_each(|entry| self.state.enter(entry));
-        Ok(self)
+        .map_err(cause)
     }
 
-    /// The last snapshot, with what was recovered. Entries logged since are not in it.
-    pub fn state(&self) -> &State {
-        &self.state
-    }
-
-    /// How many entries of an earlier run were replayed when this was opened.
-    pub fn recovered(&self) -> usize {
-        self.recovered
-    }
-
-    fn is_overlaid(&self) -> bool {
-        self.state.serial != self.snapshot.serial
-    }
-
-    fn write_recovery(&mut self) -> Result<(), StoreError> {
-        if self.is_overlaid() { self.save(&self.state.clone()) } else { Ok(()) }
-    }
-
-    fn retire(&mut self) {
-        self.journal.iter_mut().for_each(Journal::retire);
-    }
-
-    /// Appends to the journal, all or nothing. Once this returns the entries survive the process, and
-    /// if there is an intent among them, the machine too.
-    pub fn log(&mut self, entries: &[Entry]) -> Result<(), StoreError> {
-        if entries.is_empty() {
-            return Ok(());
+    fn delete(self: Box<Self>) -> Result<(), String> {
+        let Self { path, lock } = *self;
+        for file in [side_path(&path), backup_path(&path), path.clone()] {
+            if_found(fs::remove_file(file)).map_err(cause)?;
         }
-        self.write_recovery()?;
-        let before = |entry: &Entry| match entry {
-            Entry::Object(at, _) => {
-                Some(Entry::Object(at.clone(), Some(self.state.objects.get(at)?.clone())))
-            }
-            Entry::Creating(at, _) => {
-                Some(Entry::Creating(at.clone(), Some(self.state.extension.interrupted.get(at)?.clone())))
-            }
-            Entry::Gate(..) | Entry::Release(_) => None,
-        };
-        let logged: Vec<_> =
-            entries.iter().map(|entry| Logged { entry: entry.clone(), before: before(entry) }).collect();
-        let journal = self.journal.as_mut().ok_or_else(|| unwritable(&self.path, "it has no journal"))?;
-        journal.append(&self.snapshot, &logged).map_err(|cause| unwritable(journal.path(), cause))
+        drop(lock);
+        // A workspace is its directory. Whatever else is in there is the user's.
+        path.parent().map_or(Ok(None), |dir| if_found(fs::remove_dir(dir))).map(drop).map_err(cause)
     }
 
-    /// Writes the next snapshot of the series, unless it would say the same as the last, and retires
-    /// the journal's entries. `next` must have all of them.
-    pub fn save(&mut self, next: &State) -> Result<(), StoreError> {
-        if self.snapshot.lineage.is_empty() || self.is_overlaid() || !next.has_same_content(&self.state) {
-            self.write_snapshot(next)?;
-        }
-        self.retire();
-        Ok(())
+    fn is_locked(&self) -> bool {
+        self.lock.is_some()
     }
 
-    fn write_snapshot(&mut self, next: &State) -> Result<(), StoreError> {
-        let lineage = match &*self.snapshot.lineage {
-            "" => uuid::Uuid::new_v4().to_string(),
-            lineage => lineage.to_owned(),
-        };
-        // A plan may have been made from the overlaid state, so only that state may have its serial.
-        let is_recovery = self.is_overlaid() && next.has_same_content(&self.state);
-        let serial = self.state.serial.saturating_add(u64::from(!is_recovery));
-        let next = State { lineage: lineage.clone(), serial, ..next.clone() };
-        let text = encode(&next).map_err(|error| unwritable(&self.path, error))?;
-        let snapshot = SnapshotId { lineage, serial, digest: digest(text.as_bytes()) };
-        if let Some(original) = &self.original {
-            let backup = backup_path(&self.path);
-            write_atomically(&backup, original).map_err(|error| unwritable(&backup, error))?;
-            self.original = None;
-        }
-        self.journal.iter().for_each(|journal| journal.announce(&snapshot.digest));
-        let written =
-            self.path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| match &mut self.lock {
-                Some(held) => replace(&self.path, text.as_bytes(), lock::seize).map(|file| held.follow(file)),
-                None => write_atomically(&self.path, text.as_bytes()),
-            });
-        written.map_err(|error| unwritable(&self.path, error))?;
-        (self.state, self.snapshot) = (next, snapshot);
-        Ok(())
+    fn backup(&self) -> Option<PathBuf> {
+        Some(backup_path(&self.path))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use trueform_state::State;
 
-    fn locked(path: &Path) -> Result<LocalState, StoreError> {
-        LocalState::open_locked(path, &path.with_file_name(".trueform"), "test", Duration::ZERO, &|| false)
+    use super::*;
+    use crate::{OpenState, Patience, Shelf, StoreError};
+
+    fn locked(path: &Path) -> Result<OpenState, StoreError> {
+        let shelf = Shelf { journal_dir: Some(path.with_file_name(".trueform")), ..Shelf::file(path) };
+        shelf.open_locked(DEFAULT_WORKSPACE, "test", Patience::NONE)
     }
 
     fn with_extension(name: &str) -> State {

@@ -8,7 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, fcntl_lock};
-use serde::{Deserialize, Serialize};
+
+use crate::Note;
 
 /// What the note says while the file is there only for the lock. It outlasts a kill, as that file does.
 const PLACEHOLDER: &str = "There is no state yet.";
@@ -21,33 +22,6 @@ pub(crate) struct Lock {
     replaced: Option<File>,
     /// There was no file until the lock needed one.
     pub is_placeholder: bool,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Note {
-    #[serde(rename = "ID")]
-    id: String,
-    operation: String,
-    info: String,
-    who: String,
-    version: String,
-    created: String,
-    path: String,
-}
-
-impl Note {
-    fn new(state: &Path, operation: &str) -> Self {
-        Self {
-            id: uuid::Uuid::new_v4().to_string(),
-            operation: operation.to_owned(),
-            info: String::new(),
-            who: format!("trueform, process {}", std::process::id()),
-            version: trueform_state::TERRAFORM_VERSION.to_owned(),
-            created: jiff::Timestamp::now().to_string(),
-            path: state.display().to_string(),
-        }
-    }
 }
 
 fn note_path(state: &Path) -> PathBuf {
@@ -66,7 +40,7 @@ pub(crate) fn seize(file: &File) -> io::Result<()> {
 }
 
 fn read_note(state: &Path) -> Option<Note> {
-    serde_json::from_slice(&fs::read(note_path(state)).ok()?).ok()
+    Note::decode(&fs::read(note_path(state)).ok()?)
 }
 
 /// Whether an empty file at `state` was made by a lock, and so is not a state that lost its content.
@@ -76,40 +50,41 @@ pub(crate) fn notes_placeholder(state: &Path) -> bool {
 
 /// Who holds the lock, as far as the note tells.
 pub(crate) fn holder(state: &Path) -> String {
-    match read_note(state) {
-        Some(note) => format!("{} ({}, since {})", note.who, note.operation, note.created),
-        None => "another process".to_owned(),
+    Note { id: String::new(), ..read_note(state).unwrap_or_default() }.holder()
+}
+
+/// Opens the file, and has `lock` lock it. Also says whether it had to be made.
+pub(crate) fn open_locked(path: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<(File, bool)> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    loop {
+        let is_new = !path.exists();
+        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
+        lock(&file)?;
+        // The holder may have replaced or removed the file between the two calls above.
+        let locked = file.metadata()?;
+        if fs::metadata(path).is_ok_and(|named| (named.dev(), named.ino()) == (locked.dev(), locked.ino())) {
+            return Ok((file, is_new));
+        }
     }
 }
 
 impl Lock {
     pub fn take(state: &Path, operation: &str) -> io::Result<Self> {
-        state.parent().map_or(Ok(()), fs::create_dir_all)?;
-        loop {
-            let is_new = !state.exists();
-            let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(state)?;
-            seize(&file)?;
-            // The holder may have replaced or removed the file between the two calls above.
-            let locked = file.metadata()?;
-            if fs::metadata(state)
-                .is_ok_and(|named| (named.dev(), named.ino()) == (locked.dev(), locked.ino()))
-            {
-                let mut lock = Self {
-                    state: state.to_owned(),
-                    note: Note::new(state, operation),
-                    file,
-                    replaced: None,
-                    is_placeholder: locked.len() == 0 && (is_new || notes_placeholder(state)),
-                };
-                lock.leave_note()?;
-                return Ok(lock);
-            }
-        }
+        let (file, is_new) = open_locked(state, seize)?;
+        let mut lock = Self {
+            state: state.to_owned(),
+            note: Note::new(state.display().to_string(), operation),
+            is_placeholder: file.metadata()?.len() == 0 && (is_new || notes_placeholder(state)),
+            file,
+            replaced: None,
+        };
+        lock.leave_note()?;
+        Ok(lock)
     }
 
     fn leave_note(&mut self) -> io::Result<()> {
         self.note.info = if self.is_placeholder { PLACEHOLDER } else { "" }.to_owned();
-        fs::write(note_path(&self.state), serde_json::to_vec(&self.note)?)
+        fs::write(note_path(&self.state), self.note.encode())
     }
 
     /// `file` is locked already, and has taken the state's name.

@@ -26,6 +26,7 @@ use async_trait::async_trait;
 use trueform_address::ProviderSource;
 use trueform_provider::{Catalog, Factory, Problem, Provider};
 
+pub use crate::cluster::cluster_client;
 use crate::table::Table;
 use crate::target::Target;
 

@@ -7,7 +7,6 @@ use trueform_plan::{FileError, SavedPlan, Secrets};
 use trueform_project::{Interrupts, Locking, Run};
 use trueform_render::json;
 use trueform_state::{Output, State};
-use trueform_store::LocalState;
 use trueform_syntax::Diagnostic;
 use trueform_value::{Str, Type, convert::convert};
 
@@ -54,10 +53,10 @@ fn read_either(path: &Path) -> Result<Result<SavedPlan, State>, Diagnostic> {
     let bytes = std::fs::read(path).map_err(|error| unusable(format!("{}: {error}.", path.display())))?;
     match SavedPlan::decode(&bytes) {
         Ok(saved) => Ok(Ok(saved)),
-        Err(FileError::NotAPlan) => Ok(Err(LocalState::open(path, None)
-            .map_err(|error| unusable(error.to_string()))?
-            .state()
-            .clone())),
+        Err(FileError::NotAPlan) => trueform_store::Shelf::file(path)
+            .open(trueform_store::DEFAULT_WORKSPACE)
+            .map(|it| Err(it.state().clone()))
+            .map_err(|error| unusable(error.to_string())),
         Err(error) => Err(unusable(format!("{} cannot be used: {error}.", path.display()))),
     }
 }

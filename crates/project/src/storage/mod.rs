@@ -1,101 +1,117 @@
-//! Where a project's state is.
+//! Where a project's state is, how it is encrypted, and what is kept with it.
 
-mod seams;
+mod choice;
+mod init;
+mod keys;
+mod migration;
+mod record;
+mod remote_states;
+mod sealed_files;
+mod transfer;
+mod workspaces;
 
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use trueform_state::State;
-use trueform_store::LocalState;
-use trueform_syntax::Diagnostic;
+use trueform_store::{OpenState, Patience, Shelf, StoreError};
+use trueform_syntax::{Diagnostic, Diagnostics};
 
-pub use self::seams::{RemoteStates, read_state_file, unseal_plan};
-use crate::{Project, Settings};
+pub use self::init::{BackendOptions, Conversation};
+pub use self::remote_states::RemoteStates;
+pub use self::sealed_files::{read_state_file, unseal_plan};
+pub use self::workspaces::workspace;
+use crate::Project;
 
-const DEFAULT_WORKSPACE: &str = "default";
+/// How long a command waits for the lock. With `None` it takes none.
+pub type LockWait = Option<Duration>;
 
 impl Project {
-    pub(crate) fn has_several_workspaces(&self) -> bool {
-        let others = fs::read_dir(self.settings.dir.join("terraform.tfstate.d"));
-        self.workspace != DEFAULT_WORKSPACE || others.is_ok_and(|mut entries| entries.next().is_some())
+    /// The backend that `init` has set up. Nothing is contacted yet.
+    pub(crate) fn shelf(&self) -> Result<Shelf, Diagnostic> {
+        self.shelf_of(&self.initialised_backend()?)
     }
 
-    /// Where the peers' `local` backend keeps it.
-    pub fn state_path(&self) -> PathBuf {
-        let configured =
-            self.config.root().storage.backend.as_ref().and_then(|backend| backend.path.as_deref());
-        match &*self.workspace {
-            DEFAULT_WORKSPACE => self.settings.dir.join(configured.unwrap_or("terraform.tfstate")),
-            name => self.settings.dir.join("terraform.tfstate.d").join(name).join("terraform.tfstate"),
-        }
+    fn shelf_of(&self, choice: &choice::Choice) -> Result<Shelf, Diagnostic> {
+        Ok(Shelf {
+            backend: choice.configure(&self.settings)?,
+            cipher: self.cipher(self.encryption()?.state.as_ref())?,
+            journal_dir: Some(self.settings.journal_dir()),
+        })
+    }
+
+    /// Names the selected workspace's state, without any secret.
+    pub fn state_location(&self) -> Result<String, Diagnostic> {
+        let location = self.initialised_backend()?.configure(&self.settings)?.location(&self.workspace);
+        // A directory can be moved between a plan and its apply.
+        let within = std::path::Path::new(&location).strip_prefix(&self.settings.dir);
+        Ok(within.map(|path| path.display().to_string()).unwrap_or(location))
     }
 
     /// Reads the state without locking it.
     pub fn read_state(&self) -> Result<State, Diagnostic> {
-        self.check_backend()?;
-        Ok(LocalState::open(&self.state_path(), Some(&self.settings.journal_dir()))
-            .map_err(|error| Diagnostic::error("Cannot read the state", error.to_string()))?
-            .state()
-            .clone())
+        Ok(self.shelf()?.open(&self.workspace).map_err(explain)?.state().clone())
     }
 
-    /// A state that is somewhere else must not be taken for an empty one.
-    pub(crate) fn check_backend(&self) -> Result<(), Diagnostic> {
-        let (path, usual) = (self.state_path(), self.settings.dir.join("terraform.tfstate"));
-        let recorded = fs::read(self.settings.data_dir().join("terraform.tfstate")).ok();
-        let recorded: Option<serde_json::Value> =
-            recorded.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let backend = recorded.as_ref().map(|recorded| &recorded["backend"]);
-        let elsewhere = match backend
-            .and_then(|backend| Some((backend["type"].as_str()?, backend["config"]["path"].as_str())))
-        {
-            Some(("local", Some(old))) => Some(self.settings.dir.join(old)),
-            Some(("local", None)) | None => Some(usual),
-            Some((other, _)) => {
-                let detail = format!(
-                    "This directory was initialised with the {other:?} backend, which trueform does not support yet. \
-                     Bring the state here with `tofu init -migrate-state`."
-                );
-                return Err(Diagnostic::error("The state is in another backend", detail));
-            }
-        };
-        let has_content = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
-        match elsewhere
-            .filter(|old| self.workspace == DEFAULT_WORKSPACE && has_content(old) && !has_content(&path))
-        {
-            None => Ok(()),
-            Some(old) => {
-                let detail = format!(
-                    "The configuration names {}, but the state is in {}. Move it there.",
-                    path.display(),
-                    old.display()
-                );
-                Err(Diagnostic::error("The state's path has changed", detail))
-            }
-        }
+    /// Changes the state under its lock, without any provider.
+    pub fn edit_state<T>(
+        &self,
+        patience: Duration,
+        edit: impl FnOnce(&mut State) -> Result<T, Diagnostic>,
+    ) -> Result<T, Diagnostic> {
+        let mut store = open(&self.shelf()?, &self.workspace, "OperationTypeState", Some(patience))?;
+        let mut state = store.state().clone();
+        let result = edit(&mut state)?;
+        store.save(&state).map(|()| result).map_err(explain)
+    }
+
+    /// A small file that is kept with the state. `None` only if there is none.
+    pub fn read_beside_state(&self, name: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
+        Ok(self.shelf()?.side_files(&self.workspace).map_err(explain)?.remove(name))
+    }
+
+    /// Needs no lock, and loses nothing to another writer.
+    pub fn append_beside_state(&self, name: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
+        let shelf = self.shelf()?;
+        let appended = shelf.change_side_files(&self.workspace, |files| {
+            files.entry(name.to_owned()).or_default().extend(bytes);
+        });
+        appended.map_err(explain)
+    }
+
+    /// Removes the lock with this id, whoever holds it.
+    pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
+        let backend = self.initialised_backend()?.configure(&self.settings)?;
+        backend.force_unlock(&self.workspace, id).map_err(|cause| {
+            let detail = format!("{} was not unlocked: {cause}.", backend.location(&self.workspace));
+            Diagnostic::error("Failed to unlock state", detail)
+        })
     }
 }
 
-/// The one that `TF_WORKSPACE` or a peer's `workspace select` has chosen.
-pub(crate) fn workspace(settings: &Settings) -> Result<String, Diagnostic> {
-    let invalid = |detail: String| Diagnostic::error("Invalid workspace", detail);
-    let selected = settings.data_dir().join("environment");
-    let name = match (settings.var("TF_WORKSPACE"), fs::read_to_string(&selected)) {
-        (Some(name), _) => name.to_string_lossy().into_owned(),
-        (None, Ok(name)) => name.trim().to_owned(),
-        (None, Err(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            String::new()
-        }
-        (None, Err(error)) => {
-            return Err(invalid(format!("{} cannot be read: {error}.", selected.display())));
-        }
-    };
-    match &*name {
-        "" => Ok(DEFAULT_WORKSPACE.to_owned()),
-        _ if name.starts_with('.') || name.contains(['/', '\\']) => {
-            Err(invalid(format!("{name:?} cannot name a workspace. Choose another.")))
-        }
-        _ => Ok(name),
+fn open(shelf: &Shelf, workspace: &str, operation: &str, wait: LockWait) -> Result<OpenState, Diagnostic> {
+    match wait {
+        Some(limit) => shelf.open_locked(workspace, operation, Patience::of(limit)),
+        None => shelf.open(workspace),
     }
+    .map_err(explain)
+}
+
+pub(crate) fn explain(error: StoreError) -> Diagnostic {
+    let summary = match error {
+        StoreError::Locked { .. } | StoreError::Unlockable { .. } => "Error acquiring the state lock",
+        StoreError::LockLost { .. } => "Lost the state lock",
+        StoreError::Unwritable { .. } => "Failed to save state",
+        _ => "Cannot read the state",
+    };
+    Diagnostic::error(summary, error.to_string())
+}
+
+/// Whether dropping it would forget nothing.
+fn is_empty(state: &State) -> bool {
+    state.objects.is_empty() && state.outputs.is_empty() && state.extension.interrupted.is_empty()
+}
+
+fn first_error(diagnostics: Diagnostics) -> Diagnostic {
+    let unexplained = || Diagnostic::error("Invalid expression", "It has no value.");
+    diagnostics.into_iter().find(Diagnostic::is_error).unwrap_or_else(unexplained)
 }

@@ -104,8 +104,11 @@ fn the_journal_is_private_and_ignored_by_git() {
 #[test]
 fn each_state_file_has_its_own_journal() {
     let project = Project::killed_after(&[], &[intent("a")]);
-    let recovered =
-        |name| LocalState::open(&project.path(name), Some(&project.path(".trueform"))).unwrap().recovered();
+    let recovered = |name| {
+        let shelf =
+            Shelf { journal_dir: Some(project.path(".trueform")), ..Shelf::file(&project.path(name)) };
+        shelf.open(DEFAULT_WORKSPACE).unwrap().recovered()
+    };
     assert_eq!((recovered("./state"), recovered("other/state")), (1, 0));
 }
 

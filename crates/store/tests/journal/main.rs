@@ -1,4 +1,4 @@
-//! The journal and recovery, through `LocalState`.
+//! The journal and recovery, on the local backend.
 
 #![allow(clippy::unwrap_used)]
 
@@ -9,17 +9,20 @@ mod later_changes;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tempfile::TempDir;
 use trueform_address::InstanceAddress;
 use trueform_state::{Entry, Intent, Record, State, decode, encode};
-use trueform_store::{LocalState, StoreError};
+use trueform_store::{DEFAULT_WORKSPACE, OpenState, Patience, Shelf, StoreError};
 
 struct Project(TempDir);
 
-fn lock(dir: &Path) -> Result<LocalState, StoreError> {
-    LocalState::open_locked(&dir.join("state"), &dir.join(".trueform"), "test", Duration::ZERO, &|| false)
+fn shelf(dir: &Path) -> Shelf {
+    Shelf { journal_dir: Some(dir.join(".trueform")), ..Shelf::file(&dir.join("state")) }
+}
+
+fn lock(dir: &Path) -> Result<OpenState, StoreError> {
+    shelf(dir).open_locked(DEFAULT_WORKSPACE, "test", Patience::NONE)
 }
 
 impl Project {
@@ -58,12 +61,12 @@ impl Project {
         found
     }
 
-    fn lock(&self) -> Result<LocalState, StoreError> {
+    fn lock(&self) -> Result<OpenState, StoreError> {
         lock(self.0.path())
     }
 
-    fn read(&self) -> Result<LocalState, StoreError> {
-        LocalState::open(&self.path("state"), Some(&self.path(".trueform")))
+    fn read(&self) -> Result<OpenState, StoreError> {
+        shelf(self.0.path()).open(DEFAULT_WORKSPACE)
     }
 
     fn snapshot(&self) -> State {

@@ -54,6 +54,22 @@ impl Settings<'_> {
         paths.iter().map(locate).collect()
     }
 
+    fn check_files(&self, paths: &[PathBuf]) -> Result<(), String> {
+        let mut contexts = Vec::new();
+        // As in kubectl, some of a list may be missing.
+        for path in paths.iter().filter(|path| paths.len() == 1 || path.exists()) {
+            fs::metadata(path).map_err(|error| format!("the kubeconfig {}: {error}", path.display()))?;
+            // The parser's message may quote a credential.
+            let file = Kubeconfig::read_from(path)
+                .map_err(|_| format!("{} is no readable kubeconfig", path.display()))?;
+            contexts.extend(file.contexts.into_iter().map(|context| context.name));
+        }
+        match self.get("config_context", "KUBE_CTX").filter(|name| !contexts.contains(name)) {
+            Some(name) if !paths.is_empty() => Err(format!("the kubeconfig has no context {name:?}")),
+            _ => Ok(()),
+        }
+    }
+
     fn access_in_files(&self) -> Access {
         let files = Vec::from_iter(self.files().iter().filter_map(|path| Kubeconfig::read_from(path).ok()));
         // Of several files, the first to define a name has the say.
@@ -132,6 +148,30 @@ impl Access {
         let user = settings.override_user(user);
         let cluster = settings.override_cluster(cluster, &user);
         if cluster.server.is_some() { Some(Self { cluster, user }) } else { Self::in_cluster(surroundings) }
+    }
+
+    pub fn resolve_strictly(
+        config: &Value,
+        surroundings: &Surroundings,
+        is_in_cluster: bool,
+    ) -> Result<Self, String> {
+        let settings = Settings { config, surroundings };
+        let files = settings.files();
+        let Self { cluster, user } = if is_in_cluster && files.is_empty() {
+            Self::in_cluster(surroundings).ok_or("in_cluster_config is set, but this is not a pod")?
+        } else {
+            settings.check_files(&files)?;
+            settings.access_in_files()
+        };
+        let user = settings.override_user(user);
+        let cluster = settings.override_cluster(cluster, &user);
+        match cluster.server {
+            Some(_) => Ok(Self { cluster, user }),
+            None => Self::in_cluster(surroundings).filter(|_| files.is_empty()).ok_or_else(|| {
+                "nothing names a cluster. Set config_path and config_context, host, or in_cluster_config"
+                    .to_owned()
+            }),
+        }
     }
 
     fn in_cluster(surroundings: &Surroundings) -> Option<Self> {

@@ -16,16 +16,21 @@ use super::access::Access;
 use crate::Surroundings;
 
 pub async fn namespace_uid(access: Access, surroundings: &Surroundings, name: &str) -> Option<String> {
-    let namespaces = Api::<Namespace>::all(connect(access, surroundings).await?);
+    let namespaces = Api::<Namespace>::all(connect(access, surroundings).await.ok()?);
     namespaces.get(name).await.ok()?.metadata.uid
 }
 
-async fn connect(Access { cluster, mut user }: Access, surroundings: &Surroundings) -> Option<Client> {
+pub async fn connect(
+    Access { cluster, mut user }: Access,
+    surroundings: &Surroundings,
+) -> Result<Client, String> {
     // Where a program is built with several of these, rustls panics unless one is chosen.
     #[allow(deprecated, reason = "it lacks post-quantum key exchange, which no cluster requires")]
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     if let Some(exec) = user.exec.take().filter(|_| user.token.is_none()) {
-        user = run_credential_program(&exec, user, surroundings).await?;
+        let program = exec.command.as_deref().unwrap_or_default();
+        let failed = || format!("the program {program:?} gave no credentials. Run it yourself to see why");
+        user = run_credential_program(&exec, user, surroundings).await.ok_or_else(failed)?;
     }
     let names_proxy = cluster.proxy_url.is_some();
     let context = Context { user: Some(String::new()), ..Context::default() };
@@ -37,13 +42,14 @@ async fn connect(Access { cluster, mut user }: Access, surroundings: &Surroundin
         current_context: Some(String::new()),
         ..Kubeconfig::default()
     };
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|error| error.to_string())?;
     config.default_retry = false;
     // As in the providers, the environment's proxy is not for this machine.
     if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
         config.proxy_url = None;
     }
-    Client::try_from(config).ok()
+    Client::try_from(config).map_err(|error| error.to_string())
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -12,7 +12,7 @@ use trueform_value::{Type, Value};
 
 use self::access::Access;
 use crate::target::Target;
-use crate::{background, fields};
+use crate::{Surroundings, background, fields};
 
 /// It is made with the cluster and cannot be deleted, so its uid is the cluster's.
 const LANDMARK: &str = "kube-system";
@@ -34,6 +34,18 @@ pub async fn helm_binding(target: &Target, config: &Value) -> Binding {
     let (own_access, surroundings) = (access.clone(), target.surroundings.clone());
     let ask = async move { client::namespace_uid(own_access?, &surroundings, LANDMARK).await };
     binding(background::run(IDENTITY_WAIT, ask).await.as_deref(), access.as_ref())
+}
+
+/// A client for the cluster that `config` names with the provider's arguments. Needs tokio.
+///
+/// Where a provider would pass over a missing file or context and try the next source, this fails: that
+/// source may lead to another cluster. An `Err` is the end of a sentence.
+pub async fn cluster_client(
+    config: &Value,
+    surroundings: &Surroundings,
+    is_in_cluster: bool,
+) -> Result<kube::Client, String> {
+    client::connect(Access::resolve_strictly(config, surroundings, is_in_cluster)?, surroundings).await
 }
 
 fn binding(uid: Option<&str>, access: Option<&Access>) -> Binding {

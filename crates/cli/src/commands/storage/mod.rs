@@ -1,44 +1,128 @@
 //! The verbs that concern where the state is kept.
 
-use clap::Subcommand;
+mod init;
+mod workspace;
 
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use trueform_project::storage::{self, LockWait};
+use trueform_project::{Interrupts, Project};
+use trueform_state::State;
+use trueform_syntax::Diagnostic;
+
+pub(crate) use self::init::InitFlags;
+pub(super) use self::init::init;
 use super::{Context, Outcome};
-use crate::flags::Switch;
+use crate::flags::{Switch, duration};
+use crate::{Status, prompt};
 
 #[derive(Subcommand)]
-pub(crate) enum Verb {}
-
-pub(super) fn run(_context: &Context, verb: Verb) -> Outcome {
-    match verb {}
+pub(crate) enum Verb {
+    /// List, select, create or delete the states of this configuration
+    #[command(subcommand)]
+    Workspace(workspace::Verb),
+    /// Remove a lock whose holder has died
+    ForceUnlock {
+        /// The lock's ID, which a blocked command shows
+        id: String,
+        /// Do not ask
+        #[arg(long, switch = false)]
+        force: bool,
+    },
 }
 
 /// Those of `state`.
 #[derive(Subcommand)]
-pub(crate) enum StateVerb {}
-
-pub(super) fn state(_context: &Context, verb: &StateVerb) -> Outcome {
-    match *verb {}
+pub(crate) enum StateVerb {
+    /// Print the state, decrypted, with its sensitive values
+    Pull,
+    /// Replace the state with a file
+    Push {
+        /// With -, standard input
+        file: PathBuf,
+        /// Even if it is of another lineage, or not newer
+        #[arg(long, switch = false)]
+        force: bool,
+        #[command(flatten)]
+        lock: LockFlags,
+    },
 }
 
-/// What `init` takes for the backend.
-#[derive(clap::Args)]
-pub(crate) struct InitFlags {
-    /// With false, do not look at the state
+#[derive(Args)]
+pub(crate) struct LockFlags {
+    /// Lock the state
     #[arg(long, switch = true)]
-    pub backend: bool,
-    /// Accepted for wrappers: init asks nothing
-    #[arg(long, switch = true)]
-    pub input: bool,
-    /// Accepted for wrappers: the local backend has nothing to reconfigure
-    #[arg(long)]
-    pub reconfigure: bool,
+    lock: bool,
+    /// How long to wait for the lock, such as 30s
+    #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
+    lock_timeout: Duration,
 }
 
-/// The backend's part of `init`. Returns the state, whose providers are then installed.
-pub(super) fn init(
-    _context: &Context,
-    project: &mut trueform_project::Project,
-    flags: &InitFlags,
-) -> Result<trueform_state::State, trueform_syntax::Diagnostics> {
-    Ok(if flags.backend { project.read_state()? } else { Default::default() })
+impl LockFlags {
+    fn wait(&self) -> LockWait {
+        self.lock.then_some(self.lock_timeout)
+    }
+}
+
+pub(super) fn run(context: &Context, verb: Verb) -> Outcome {
+    match verb {
+        Verb::Workspace(verb) => workspace::run(context, verb),
+        Verb::ForceUnlock { id, force } => force_unlock(context, &id, force),
+    }
+}
+
+pub(super) fn state(context: &Context, verb: &StateVerb) -> Outcome {
+    let project = context.project()?;
+    match verb {
+        StateVerb::Pull => {
+            let text = project.pull_state()?;
+            context.console.data(&text.map(|text| format!("{}\n", text.trim_end())).unwrap_or_default());
+        }
+        StateVerb::Push { file, force, lock } => {
+            project.push_state(&read_state(&project, file)?, *force, lock.wait())?;
+        }
+    }
+    Ok(Status::Done)
+}
+
+fn read_state(project: &Project, file: &Path) -> Result<State, Diagnostic> {
+    if file != "-" {
+        return storage::read_state_file(project, file);
+    }
+    let mut bytes = Vec::new();
+    let read = std::io::stdin().read_to_end(&mut bytes);
+    read.map_err(|error| Diagnostic::error("Cannot read standard input", format!("{error}.")))?;
+    project.decode_state("Standard input", bytes)
+}
+
+fn force_unlock(context: &Context, id: &str, force: bool) -> Outcome {
+    let project = context.project()?;
+    let question = format!(
+        "Do you really want to force-unlock {}?\n  If its holder is alive, two runs may then change the same objects.\n",
+        project.state_location()?
+    );
+    if !force && !context.agrees(&question).unwrap_or(false) {
+        return Err(Diagnostic::error("force-unlock cancelled", "Answer 'yes', or give -force.").into());
+    }
+    project.force_unlock(id)?;
+    context.console.say("The state has been successfully unlocked!\n");
+    Ok(Status::Done)
+}
+
+impl Context<'_> {
+    /// `None` if nobody answers. No lock is held meanwhile, so an interrupt may simply end the process.
+    fn agrees(&self, question: &str) -> Option<bool> {
+        if self.settings.var("TF_INPUT").is_some_and(|value| value == "0" || value == "false") {
+            return None;
+        }
+        let question = format!("{question}\n  Enter 'yes' or 'no'.\n");
+        match prompt::ask(self.console, &question, false, &Interrupts::default())?.trim() {
+            "yes" => Some(true),
+            "no" => Some(false),
+            _ => None,
+        }
+    }
 }

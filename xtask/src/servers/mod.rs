@@ -1,4 +1,6 @@
-//! A Kubernetes API server and an AWS emulator, on free loopback ports. Dropping them stops them.
+//! A Kubernetes API server, an AWS emulator and PostgreSQL, on free loopback ports. Dropping them stops them.
+
+mod postgres;
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -9,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use uuid::Uuid;
 
+pub use self::postgres::Postgres;
 use crate::interrupt::Interrupt;
 use crate::tools::Tools;
 

@@ -1,0 +1,273 @@
+//! The `http` backend.
+//!
+//! Its protocol cannot change a lock that is held, so no lease can be renewed. The lock of a trueform that died
+//! on this machine is taken over, and any other stays. Nor has it conditional writes, so each write follows a
+//! read that finds the state unchanged.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
+use trueform_store::{LockError, Note};
+use ureq::http::{Method, Uri};
+
+use crate::lease::{self, Claim, Hold, Trouble};
+use crate::object::{Object, Stored, version};
+use crate::options::Options;
+use crate::remote::{Locked, Service};
+use crate::web::{self, Reply, Retries, Trust, Web};
+
+const REDIRECTS: u32 = 10;
+
+pub struct Http(Arc<Server>);
+
+struct Server {
+    web: Web,
+    retries: Retries,
+    headers: Vec<(String, String)>,
+    update: Route,
+    lock: Option<Route>,
+    unlock: Option<Route>,
+}
+
+#[derive(Clone)]
+struct Route {
+    method: Method,
+    /// Without a user and a password.
+    url: String,
+    authorization: Option<String>,
+}
+
+fn setting<'o>(options: &'o Options, name: &str) -> Option<&'o str> {
+    options.text_or_var(name, &format!("TF_HTTP_{}", name.to_uppercase()))
+}
+
+impl Route {
+    fn new(options: &Options, address: &str, method: &str, default: &str) -> Result<Option<Self>, String> {
+        let Some(url) = setting(options, address) else { return Ok(None) };
+        let uri: Uri = web::parse_url(url).map_err(|cause| format!("{address} is wrong: {cause}"))?;
+        let in_url = uri.authority().and_then(|authority| Some(authority.as_str().rsplit_once('@')?.0));
+        let password = setting(options, "password").unwrap_or_default();
+        let login = setting(options, "username").map(|user| format!("{user}:{password}"));
+        let login = login.or(in_url.map(|login| percent_decode_str(login).decode_utf8_lossy().into_owned()));
+        let name = setting(options, method).unwrap_or(default);
+        Ok(Some(Self {
+            method: name.parse().map_err(|_| format!("{method} is not an HTTP method"))?,
+            url: in_url.map_or(url.to_owned(), |login| url.replacen(&format!("{login}@"), "", 1)),
+            authorization: login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login))),
+        }))
+    }
+}
+
+impl Http {
+    pub fn new(options: &Options) -> Result<Self, String> {
+        let identity =
+            match ["client_certificate_pem", "client_private_key_pem"].map(|it| setting(options, it)) {
+                [Some(certificate), Some(key)] => Some((certificate, key)),
+                [None, None] => None,
+                _ => return Err("client_certificate_pem and client_private_key_pem go together".to_owned()),
+            };
+        let authorities = setting(options, "client_ca_certificate_pem").map(str::as_bytes);
+        let trust =
+            Trust { skips_verification: options.flag("skip_cert_verification"), authorities, identity };
+        let count = |name: &str, default| {
+            Ok::<_, String>(
+                options.count(name, &format!("TF_HTTP_{}", name.to_uppercase()))?.unwrap_or(default),
+            )
+        };
+        let retries = Retries {
+            count: count("retry_max", 2)?,
+            first_pause: Duration::from_secs(count("retry_wait_min", 1)?.into()),
+            longest_pause: Duration::from_secs(count("retry_wait_max", 30)?.into()),
+        };
+        let headers =
+            options.pairs("headers").into_iter().map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+        let headers = Vec::from_iter(headers);
+        let update = Route::new(options, "address", "update_method", "POST")?.ok_or(
+            "it lacks \"address\". Set that in the block, with -backend-config, or as TF_HTTP_ADDRESS",
+        )?;
+        let is_ours = |name: &str| {
+            name == "content-type"
+                || name == "content-md5"
+                || (name == "authorization" && update.authorization.is_some())
+        };
+        if let Some((name, _)) = headers.iter().find(|(name, _)| is_ours(name)) {
+            return Err(format!("the header {name:?} is set by the backend itself. Remove it from headers"));
+        }
+        let lock = Route::new(options, "lock_address", "lock_method", "LOCK")?;
+        let unlock = Route::new(options, "unlock_address", "unlock_method", "UNLOCK")?;
+        Ok(Self(Arc::new(Server { web: Web::new(options, &trust)?, retries, headers, update, lock, unlock })))
+    }
+}
+
+/// Without the body, in which a server may echo the state.
+fn refusal(reply: &Reply) -> String {
+    let hint = match reply.status().as_u16() {
+        301..=308 => ". Give the address that it redirects to",
+        401 | 403 => ". Check the credentials",
+        _ => "",
+    };
+    format!("the server answered {}{hint}", reply.status())
+}
+
+impl Server {
+    fn send(&self, route: &Route, body: &[u8]) -> Result<Reply, String> {
+        let mut headers = self.headers.clone();
+        headers.extend(route.authorization.clone().map(|value| ("authorization".to_owned(), value)));
+        if !body.is_empty() {
+            headers.push(("content-type".to_owned(), "application/json".to_owned()));
+            headers.push(("content-md5".to_owned(), web::md5_base64(body)));
+        }
+        // The user's headers may be credentials, which must not follow a redirect to another host.
+        let redirects = if route.method == Method::GET && self.headers.is_empty() { REDIRECTS } else { 0 };
+        self.retries
+            .run(web::is_transient, || self.web.send(&route.method, &route.url, &headers, body, redirects))
+    }
+
+    /// Returns the note of another's lock, if that is in the way.
+    fn try_lock(&self, route: &Route, note: &Note) -> Result<Option<Note>, String> {
+        let reply = self.send(route, &note.encode())?;
+        match reply.status().as_u16() {
+            200..=204 => Ok(None),
+            409 | 423 => {
+                Ok(Some(Note::decode(reply.body()).unwrap_or_default()).filter(|it| it.id != note.id))
+            }
+            _ => Err(refusal(&reply)),
+        }
+    }
+
+    fn unlock(&self, note: &Note) -> Result<(), String> {
+        let reply = self.send(self.unlock.as_ref().ok_or("it has no unlock_address")?, &note.encode())?;
+        if reply.status().is_success() { Ok(()) } else { Err(refusal(&reply)) }
+    }
+}
+
+impl Service for Http {
+    fn location(&self, _workspace: &str) -> String {
+        // A query may hold a token, and may be all that tells two states apart.
+        match self.0.update.url.split_once('?') {
+            Some((path, query)) => format!("{path}?[{:08x}]", crc32fast::hash(query.as_bytes())),
+            None => self.0.update.url.clone(),
+        }
+    }
+
+    fn is_roomy(&self) -> bool {
+        false
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>, String> {
+        Ok(Vec::new())
+    }
+
+    fn state(&self, _workspace: &str) -> Result<Box<dyn Object>, String> {
+        Ok(Box::new(State { server: self.0.clone(), lock_id: None }))
+    }
+
+    fn side(&self, _workspace: &str) -> Result<Box<dyn Object>, String> {
+        Err("the http backend holds one state and nothing else. Use s3, pg, kubernetes or local".to_owned())
+    }
+
+    fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError> {
+        let (server, note) = (self.0.clone(), claim.note.clone());
+        let Some(route) = server.lock.clone() else {
+            return Ok(Locked { state: self.state(workspace)?, holds: Vec::new() });
+        };
+        let mut holder = server.try_lock(&route, &note)?;
+        // Of several who find it dead, only one may unlock: not every server checks the id.
+        if let Some(dead) = holder.as_ref().filter(|it| lease::forget(it)) {
+            server.unlock(dead)?;
+            holder = server.try_lock(&route, &note)?;
+        }
+        if let Some(holder) = holder {
+            return Err(lease::held(&holder));
+        }
+        let state = Box::new(State { server: server.clone(), lock_id: Some(note.id.clone()) });
+        Ok(Locked { state, holds: vec![Box::new(Lock { server, route, note, is_lost: false })] })
+    }
+
+    fn force_unlock(&self, _workspace: &str, id: &str) -> Result<(), String> {
+        let created = "0001-01-01T00:00:00Z".to_owned();
+        self.0.unlock(&Note { id: id.to_owned(), created, ..Note::default() })
+    }
+}
+
+struct State {
+    server: Arc<Server>,
+    lock_id: Option<String>,
+}
+
+impl Object for State {
+    fn read(&mut self) -> Result<Option<Stored>, String> {
+        let reply = self.server.send(&Route { method: Method::GET, ..self.server.update.clone() }, &[])?;
+        let digest = web::md5_base64(reply.body());
+        match reply.status().as_u16() {
+            204 | 404 => Ok(None),
+            200 if reply.body().is_empty() => Ok(None),
+            200 if web::header(&reply, "content-md5").is_some_and(|given| given != digest) => {
+                Err("what arrived does not match its Content-MD5".to_owned())
+            }
+            200 => Ok(Some(Stored { version: content_version(reply.body()), bytes: reply.into_body() })),
+            _ => Err(refusal(&reply)),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8], expected: Option<&str>) -> Result<Option<String>, String> {
+        if version(&self.read()?) != expected {
+            return Ok(None);
+        }
+        let mut route = self.server.update.clone();
+        if let Some(id) = &self.lock_id {
+            route.url = format!("{}{}ID={id}", route.url, if route.url.contains('?') { '&' } else { '?' });
+        }
+        let reply = self.server.send(&route, bytes)?;
+        if reply.status().is_success() { Ok(Some(content_version(bytes))) } else { Err(refusal(&reply)) }
+    }
+
+    fn delete(&mut self, _expected: &str) -> Result<(), String> {
+        Err("the http backend has no workspaces".to_owned())
+    }
+}
+
+/// A server may lay the JSON out anew or add to it, so a state is known by its place in the series. Its
+/// objects count too, since two writers may give the same serial.
+fn content_version(bytes: &[u8]) -> String {
+    let Ok(state) = serde_json::from_slice::<serde_json::Value>(bytes) else { return web::md5_hex(bytes) };
+    let mut parts =
+        serde_json::json!(["lineage", "serial", "resources", "encrypted_data"].map(|name| &state[name]));
+    parts.sort_all_objects();
+    web::md5_hex(parts.to_string().as_bytes())
+}
+
+struct Lock {
+    server: Arc<Server>,
+    route: Route,
+    note: Note,
+    is_lost: bool,
+}
+
+impl Hold for Lock {
+    /// Asking for the lock again is the only way to learn who has it.
+    fn renew(&mut self) -> Result<(), Trouble> {
+        match self.server.try_lock(&self.route, &self.note)?.filter(|holder| !holder.id.is_empty()) {
+            Some(holder) => {
+                self.is_lost = true;
+                Err(lease::taken(&holder))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn confirm(&mut self) -> Result<(), Trouble> {
+        self.renew()
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Not every server checks the id, and the lock may have become a peer's.
+        if !self.is_lost && !matches!(self.renew(), Err(Trouble::Lost(_))) {
+            let _ = self.server.unlock(&self.note);
+        }
+    }
+}

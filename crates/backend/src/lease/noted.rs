@@ -1,0 +1,103 @@
+//! A lock that is an object holding its note: a file in S3, an item in DynamoDB, a Lease in Kubernetes.
+
+use std::time::Duration;
+
+use trueform_store::{LockError, Note};
+
+use super::claim::{has_died_here, has_expired, leased};
+use super::{Claim, Hold, Trouble, forget, held, taken};
+use crate::object::{Object, Stored, version};
+
+struct Noted {
+    object: Box<dyn Object>,
+    note: Note,
+    term: Duration,
+    version: String,
+}
+
+/// A lock whose note makes no sense is still somebody's.
+fn note_in(stored: &Stored) -> Note {
+    Note::decode(&stored.bytes).unwrap_or_default()
+}
+
+/// Takes the lock if it is free, or if its holder was a trueform that is dead or has let its lease run out.
+pub fn acquire(mut object: Box<dyn Object>, claim: &Claim) -> Result<Box<dyn Hold>, LockError> {
+    // Without the right to list a bucket, reading a missing file is refused. The write then tells.
+    let found = object.read().unwrap_or_default();
+    let holder = found.as_ref().map(note_in);
+    if let Some(live) = holder.as_ref().filter(|it| !has_expired(it, object.now()) && !has_died_here(it)) {
+        return Err(held(live));
+    }
+    let note = leased(&claim.note, claim.term, object.now());
+    let version = match object.write(&note.encode(), version(&found))? {
+        Some(version) => version,
+        None => match object.read()? {
+            // A write that was made and then repeated fails its own condition.
+            Some(stored) if note_in(&stored).id == note.id => stored.version,
+            other => return Err(held(&other.as_ref().map(note_in).unwrap_or_default())),
+        },
+    };
+    holder.as_ref().map(forget);
+    Ok(Box::new(Noted { object, note, term: claim.term, version }))
+}
+
+/// Removes nothing unless every lock that is held has this id.
+pub fn force_unlock(objects: Vec<Box<dyn Object>>, id: &str) -> Result<(), String> {
+    let mut found = Vec::new();
+    for mut object in objects {
+        let Some(stored) = object.read()? else { continue };
+        let note = note_in(&stored);
+        if note.id != id && !note.id.is_empty() {
+            return Err(format!("its lock has another ID. It is held by {}", note.holder()));
+        }
+        found.push((object, stored));
+    }
+    if found.is_empty() {
+        return Err("it is not locked".to_owned());
+    }
+    for (mut object, stored) in found {
+        object.delete(&stored.version)?;
+        // A live holder may have renewed it just then.
+        if let Some(renewed) = object.read()?.filter(|stored| note_in(stored).id == id) {
+            object.delete(&renewed.version)?;
+        }
+    }
+    Ok(())
+}
+
+impl Hold for Noted {
+    fn renew(&mut self) -> Result<(), Trouble> {
+        for _ in 0..2 {
+            let note = leased(&self.note, self.term, self.object.now());
+            let written = self.object.write(&note.encode(), Some(&self.version))?;
+            match written {
+                Some(version) => {
+                    self.version = version;
+                    return Ok(());
+                }
+                None => self.confirm()?,
+            }
+        }
+        Err("its lock keeps changing".to_owned().into())
+    }
+
+    fn confirm(&mut self) -> Result<(), Trouble> {
+        let stored = self.object.read()?.ok_or(Trouble::Lost("someone has removed it".to_owned()))?;
+        match note_in(&stored) {
+            other if other.id != self.note.id => Err(taken(&other)),
+            _ => {
+                self.version = stored.version;
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Drop for Noted {
+    /// If this fails, the lease ends the lock.
+    fn drop(&mut self) {
+        if self.confirm().is_ok() {
+            let _ = self.object.delete(&self.version);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+#![allow(clippy::unwrap_used)]
+
+use std::time::Duration;
+
+use super::*;
+use crate::object::Object;
+use crate::object::memory::Memory;
+
+const TERM: Duration = Duration::from_secs(600);
+const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+fn take(memory: &Memory, term: Duration) -> Option<Keeper> {
+    let claim = Claim::new(Note::new("state".into(), "test"), term);
+    let hold = acquire(Box::new(memory.clone()), &claim).ok()?;
+    Keeper::start(vec![hold], claim).ok()
+}
+
+fn holding(note: &str) -> Memory {
+    let mut memory = Memory::default();
+    memory.write(note.as_bytes(), None).unwrap();
+    memory
+}
+
+#[test]
+fn a_lease_ends_by_the_clock_of_the_service_and_its_holder_finds_out() {
+    let memory = Memory::default();
+    memory.inner().clock_ahead = YEAR;
+    let first = take(&memory, TERM).unwrap();
+    assert!(take(&memory, TERM).is_none());
+    memory.inner().clock_ahead += TERM * 2;
+    let second = take(&memory, TERM).unwrap();
+    assert!(first.confirm().unwrap_err().contains("now held by"));
+    assert!(first.check().is_err());
+    drop(first);
+    second.confirm().unwrap();
+    drop(second);
+    assert!(memory.inner().stored.is_none());
+}
+
+#[test]
+fn version_1_of_the_lease_is_understood() {
+    let info = r#"{\"trueform_lease\":1,\"seconds\":60,\"expires\":\"2020-01-01T00:00:00Z\"}"#;
+    assert!(take(&holding(&format!(r#"{{"ID":"a","Info":"{info}"}}"#)), TERM).is_some());
+}
+
+#[test]
+fn a_lock_without_a_lease_that_we_understand_is_never_taken() {
+    let later =
+        r#"{"ID":"a","Info":"{\"trueform_lease\":2,\"seconds\":60,\"expires\":\"2020-01-01T00:00:00Z\"}"}"#;
+    for note in
+        [r#"{"ID":"5ef50e07-77b3-693a-3cd5-f60b0579d633","Created":"2001-01-01T00:00:00Z"}"#, later, ""]
+    {
+        let memory = holding(note);
+        memory.inner().clock_ahead = YEAR;
+        assert!(take(&memory, TERM).is_none(), "{note}");
+    }
+}
+
+#[test]
+fn a_holder_that_cannot_renew_gives_up_for_good() {
+    let memory = Memory::default();
+    let keeper = take(&memory, Duration::from_millis(20)).unwrap();
+    memory.inner().is_down = true;
+    std::thread::sleep(Duration::from_millis(20));
+    assert!(keeper.check().unwrap_err().contains("could not be renewed in time: it is down"));
+    memory.inner().is_down = false;
+    assert!(keeper.check().is_err());
+}
+
+#[test]
+fn force_unlock_needs_the_id() {
+    let memory = holding(r#"{"ID":"a","Who":"someone"}"#);
+    let unlock = |id| force_unlock(vec![Box::new(memory.clone())], id);
+    assert!(unlock("b").unwrap_err().contains("someone: lock ID a"));
+    unlock("a").unwrap();
+    assert_eq!(unlock("a").unwrap_err(), "it is not locked");
+}

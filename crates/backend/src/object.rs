@@ -1,0 +1,89 @@
+//! One remote document with a version. States, side files and most locks are such.
+
+use std::time::SystemTime;
+
+#[derive(Clone)]
+pub struct Stored {
+    pub bytes: Vec<u8>,
+    pub version: String,
+}
+
+pub trait Object: Send {
+    /// `None` only if the service says that there is none.
+    fn read(&mut self) -> Result<Option<Stored>, String>;
+
+    /// Writes if the version is `expected`, or with `None` if there is no document. Returns the new version,
+    /// or `None` if the condition failed.
+    fn write(&mut self, bytes: &[u8], expected: Option<&str>) -> Result<Option<String>, String>;
+
+    /// Leaves alone a document with another version, where the service can tell.
+    fn delete(&mut self, expected: &str) -> Result<(), String>;
+
+    /// The time by the service's clock, which all who use it share.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+}
+
+pub fn version(stored: &Option<Stored>) -> Option<&str> {
+    stored.as_ref().map(|stored| &*stored.version)
+}
+
+pub fn remove(object: &mut dyn Object) -> Result<(), String> {
+    object.read()?.map_or(Ok(()), |stored| object.delete(&stored.version))
+}
+
+/// An object in memory, for tests. Clones share it.
+#[cfg(test)]
+pub mod memory {
+    use std::sync::{Arc, Mutex, MutexGuard};
+    use std::time::Duration;
+
+    use super::*;
+
+    #[derive(Clone, Default)]
+    pub struct Memory(Arc<Mutex<Inner>>);
+
+    #[derive(Default)]
+    pub struct Inner {
+        pub stored: Option<Stored>,
+        pub is_down: bool,
+        /// A write is made, and then reported as failed.
+        pub loses_answers: bool,
+        pub clock_ahead: Duration,
+        writes: usize,
+    }
+
+    impl Memory {
+        pub fn inner(&self) -> MutexGuard<'_, Inner> {
+            crate::locked(&self.0)
+        }
+    }
+
+    impl Object for Memory {
+        fn read(&mut self) -> Result<Option<Stored>, String> {
+            let inner = self.inner();
+            if inner.is_down { Err("it is down".into()) } else { Ok(inner.stored.clone()) }
+        }
+
+        fn write(&mut self, bytes: &[u8], expected: Option<&str>) -> Result<Option<String>, String> {
+            if version(&self.read()?) != expected {
+                return Ok(None);
+            }
+            let mut inner = self.inner();
+            inner.writes += 1;
+            let version = inner.writes.to_string();
+            inner.stored = Some(Stored { bytes: bytes.to_vec(), version: version.clone() });
+            if inner.loses_answers { Err("no answer".into()) } else { Ok(Some(version)) }
+        }
+
+        fn delete(&mut self, expected: &str) -> Result<(), String> {
+            self.inner().stored.take_if(|stored| stored.version == expected);
+            Ok(())
+        }
+
+        fn now(&self) -> SystemTime {
+            SystemTime::now() + self.inner().clock_ahead
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The `pg` backend: a row for each workspace, under an advisory lock on the row's id.
+//!
+//! A lock ends with its session, and the state is written in that same session. The lease is the time after
+//! which the server ends a session that has fallen silent.
+
+mod parameters;
+mod session;
+mod table;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use trueform_store::LockError;
+
+use self::parameters::Parameters;
+use self::session::Session;
+use self::table::{Row, Table};
+use crate::lease::{Claim, Hold, Trouble};
+use crate::object::Object;
+use crate::options::Options;
+use crate::remote::{Locked, Service};
+
+/// Whoever locks any workspace holds the table's own lock for a moment.
+const TABLE_LOCK_ATTEMPTS: u32 = 10;
+const TABLE_LOCK_PAUSE: Duration = Duration::from_millis(20);
+
+pub struct Pg {
+    /// For all that needs no lock.
+    session: Arc<Session>,
+    states: Arc<Table>,
+    side_files: Arc<Table>,
+}
+
+impl Pg {
+    pub fn new(options: &Options) -> Result<Self, String> {
+        Ok(Self {
+            session: Arc::new(Session::new(Parameters::new(options)?)),
+            states: Arc::new(Table::of_states(options)),
+            side_files: Arc::new(Table::of_side_files(options)),
+        })
+    }
+
+    /// Whether the row's lock, or the table's while there is no row, is now the session's. And which.
+    fn try_lock(&self, session: &Session, workspace: &str) -> Result<Option<Holding>, String> {
+        let try_lock = |key: &str| -> Result<bool, String> {
+            Ok(session.one("SELECT pg_try_advisory_lock($1::text::bigint)::text", &[key])?.as_deref()
+                == Some("true"))
+        };
+        // A peer that made the row holds only the table's lock until it ends, so that must be free too.
+        let table_key = self.states.lock_key.to_string();
+        for attempt in 1.. {
+            match try_lock(&table_key)? {
+                true => break,
+                false if attempt == TABLE_LOCK_ATTEMPTS => return Ok(None),
+                false => std::thread::sleep(TABLE_LOCK_PAUSE),
+            }
+        }
+        let select = format!("SELECT id::text FROM {} WHERE name = $1", self.states.name);
+        let Some(id) = session.one(&select, &[workspace])? else { return Ok(Some(Holding::Table)) };
+        let has_row = try_lock(&id)?;
+        self.states.unlock(session)?;
+        Ok(has_row.then_some(Holding::Row))
+    }
+}
+
+#[derive(PartialEq)]
+enum Holding {
+    Table,
+    Row,
+}
+
+impl Service for Pg {
+    fn location(&self, workspace: &str) -> String {
+        format!("pg:{}/{}/{workspace}", self.session.parameters.database(), self.states.name.replace('"', ""))
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>, String> {
+        let rows =
+            self.states.select(&self.session, &format!("SELECT name FROM {}", self.states.name), &[])?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+
+    fn state(&self, workspace: &str) -> Result<Box<dyn Object>, String> {
+        Ok(Box::new(Row::new(self.session.clone(), self.states.clone(), workspace, false)))
+    }
+
+    fn side(&self, workspace: &str) -> Result<Box<dyn Object>, String> {
+        Ok(Box::new(Row::new(self.session.clone(), self.side_files.clone(), workspace, false)))
+    }
+
+    fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError> {
+        let session = Arc::new(Session::for_lock(self.session.parameters.clone(), claim.term)?);
+        // From here on, whatever ends this call ends the locks.
+        let hold = Box::new(Lock(session.clone()));
+        self.states.create(&session)?;
+        let holding = self.try_lock(&session, workspace)?.ok_or_else(|| LockError::Held {
+            holder: "another session of the database".to_owned(),
+            way_out: "Wait for it to end, or use -lock-timeout. The view pg_locks shows it.".to_owned(),
+        })?;
+        let state = Box::new(Row::new(session, self.states.clone(), workspace, holding == Holding::Table));
+        Ok(Locked { state, holds: vec![hold] })
+    }
+
+    fn force_unlock(&self, _workspace: &str, _id: &str) -> Result<(), String> {
+        Err("a lock in PostgreSQL ends with its session, and in no other way. The view pg_locks shows it"
+            .to_owned())
+    }
+}
+
+struct Lock(Arc<Session>);
+
+impl Hold for Lock {
+    fn renew(&mut self) -> Result<(), Trouble> {
+        self.0.one("SELECT ''", &[]).map(drop).map_err(|cause| match self.0.has_ended() {
+            true => Trouble::Lost("its session with the database has ended".to_owned()),
+            false => Trouble::Unanswered(cause),
+        })
+    }
+
+    fn confirm(&mut self) -> Result<(), Trouble> {
+        self.renew()
+    }
+}
+
+impl Drop for Lock {
+    /// Closing the session would do, but the next run might come before the server has noticed.
+    fn drop(&mut self) {
+        let _ = self.0.one("SELECT pg_advisory_unlock_all()::text", &[]);
+    }
+}

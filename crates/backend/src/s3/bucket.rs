@@ -1,0 +1,218 @@
+//! The objects of one bucket.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::http::Method;
+
+use crate::aws::{Aws, Call, Fault, xml};
+use crate::object::{Object, Stored, version};
+use crate::web::{self, Reply};
+
+type Headers = Vec<(String, String)>;
+
+#[derive(Clone)]
+pub struct Bucket {
+    aws: Arc<Aws>,
+    pub name: String,
+    /// With a key of the customer's, reading needs it too.
+    key_headers: Headers,
+}
+
+struct File {
+    bucket: Bucket,
+    key: String,
+    /// The argument that has its tags.
+    tags: &'static str,
+    /// Some stores that speak S3 cannot compare an ETag.
+    knows_if_match: bool,
+}
+
+fn pair(name: &str, value: &str) -> (String, String) {
+    (name.to_owned(), value.to_owned())
+}
+
+pub fn refusal(reply: &Reply) -> String {
+    let text = Fault::of("S3", reply).text;
+    match web::header(reply, "x-amz-bucket-region")
+        .filter(|_| matches!(reply.status().as_u16(), 301 | 307 | 400))
+    {
+        Some(region) => format!("{text}. The bucket is in {}", web::excerpt(region)),
+        None => text,
+    }
+}
+
+impl Bucket {
+    pub fn new(aws: Arc<Aws>, name: &str) -> Result<Self, String> {
+        let mut key_headers = Headers::new();
+        if let Some(encoded) = aws.options.text_or_var("sse_customer_key", "AWS_SSE_CUSTOMER_KEY") {
+            if aws.options.text("kms_key_id").is_some() {
+                return Err("it has both kms_key_id and sse_customer_key. Keep one".to_owned());
+            }
+            let key = BASE64_STANDARD.decode(encoded).ok().filter(|key| key.len() == 32);
+            let digest = web::md5_base64(&key.ok_or("sse_customer_key must be 32 bytes in base64")?);
+            let parts = [("algorithm", "AES256"), ("key", encoded), ("key-md5", &digest)];
+            let headers =
+                parts.map(|(name, it)| pair(&format!("x-amz-server-side-encryption-customer-{name}"), it));
+            key_headers.extend(headers.into_iter().filter(|_| aws.options.flag("encrypt")));
+        }
+        Ok(Self { aws, name: name.to_owned(), key_headers })
+    }
+
+    pub fn object(&self, key: String, tags: &'static str) -> Box<dyn Object> {
+        Box::new(File { bucket: self.clone(), key, tags, knows_if_match: true })
+    }
+
+    fn url(&self, key: &str) -> Result<String, String> {
+        let (endpoint, options) = (self.aws.endpoint("s3")?, &self.aws.options);
+        let uri = web::parse_url(&endpoint)?;
+        let path = Vec::from_iter(key.split('/').map(web::escape)).join("/");
+        // A dot would not match the server's certificate.
+        let fits_host = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
+        let is_address =
+            uri.host().is_some_and(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());
+        if options.flag("use_path_style")
+            || options.flag("force_path_style")
+            || is_address
+            || !self.name.chars().all(fits_host)
+        {
+            Ok(format!("{endpoint}/{}/{path}", web::escape(&self.name)))
+        } else {
+            Ok(format!("{}/{path}", endpoint.replacen("://", &format!("://{}.", self.name), 1)))
+        }
+    }
+
+    fn send(&self, method: Method, url: String, headers: Headers, body: &[u8]) -> Result<Reply, String> {
+        self.aws.send(&Call { service: "s3", method, url, headers, body })
+    }
+
+    pub fn get(&self, key: &str, version_id: Option<&str>) -> Result<Reply, String> {
+        let query = version_id.map(|id| format!("?versionId={}", web::escape(id))).unwrap_or_default();
+        self.send(Method::GET, self.url(key)? + &query, self.key_headers.clone(), &[])
+    }
+
+    pub fn list(&self, prefix: &str) -> Result<Vec<String>, String> {
+        let (mut keys, mut token) = (Vec::new(), None);
+        loop {
+            let mut query = vec![("list-type", "2".to_owned()), ("prefix", prefix.to_owned())];
+            query.extend(token.map(|token| ("continuation-token", token)));
+            let reply =
+                self.send(Method::GET, format!("{}?{}", self.url("")?, web::query(&query)), Vec::new(), &[])?;
+            if reply.status() != 200 {
+                return Err(refusal(&reply));
+            }
+            keys.extend(xml::texts(reply.body(), "Key"));
+            token = xml::text(reply.body(), "NextContinuationToken").filter(|token| !token.is_empty());
+            match (xml::text(reply.body(), "IsTruncated").as_deref(), &token) {
+                (Some("false"), _) => return Ok(keys),
+                (Some("true"), Some(_)) => {}
+                _ => return Err("the answer is not a whole listing of S3".to_owned()),
+            }
+        }
+    }
+}
+
+impl File {
+    fn put(&self, bytes: &[u8], condition: Option<(String, String)>) -> Result<Reply, String> {
+        let Bucket { aws, key_headers, .. } = &self.bucket;
+        let (options, mut headers) = (&aws.options, key_headers.clone());
+        headers.extend([pair("content-type", "application/json")].into_iter().chain(condition));
+        headers.extend(
+            (!options.flag("skip_s3_checksum")).then(|| pair("content-md5", &web::md5_base64(bytes))),
+        );
+        headers.extend(options.text("acl").map(|acl| pair("x-amz-acl", acl)));
+        let tags = options.pairs(self.tags);
+        headers.extend((!tags.is_empty()).then(|| pair("x-amz-tagging", &web::query(&tags))));
+        if options.flag("encrypt") && key_headers.is_empty() {
+            let key = options.text("kms_key_id");
+            headers.push(pair("x-amz-server-side-encryption", key.map_or("AES256", |_| "aws:kms")));
+            headers.extend(key.map(|key| pair("x-amz-server-side-encryption-aws-kms-key-id", key)));
+        }
+        self.bucket.send(Method::PUT, self.bucket.url(&self.key)?, headers, bytes)
+    }
+}
+
+/// Where a store gives no ETag, the content stands in.
+fn etag(reply: &Reply, bytes: &[u8]) -> String {
+    web::header(reply, "etag").map_or_else(|| format!("\"{}\"", web::md5_hex(bytes)), str::to_owned)
+}
+
+fn is_missing(reply: &Reply) -> bool {
+    reply.status() == 404 && Fault::of("S3", reply).code == "NoSuchKey"
+}
+
+fn written(reply: &Reply, bytes: &[u8]) -> Result<Option<String>, String> {
+    match reply.status().as_u16() {
+        200..=204 => Ok(Some(etag(reply, bytes))),
+        409 | 412 => Ok(None),
+        _ if is_missing(reply) => Ok(None),
+        _ => Err(refusal(reply)),
+    }
+}
+
+impl Object for File {
+    fn read(&mut self) -> Result<Option<Stored>, String> {
+        match self.bucket.get(&self.key, None)? {
+            reply if reply.status() == 200 => {
+                Ok(Some(Stored { version: etag(&reply, reply.body()), bytes: reply.into_body() }))
+            }
+            reply if is_missing(&reply) => Ok(None),
+            reply => Err(refusal(&reply)),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8], expected: Option<&str>) -> Result<Option<String>, String> {
+        // A lock that is made without its condition is no lock.
+        let is_new_lock = expected.is_none() && self.key.ends_with(".tflock");
+        if self.knows_if_match || is_new_lock {
+            let condition = expected.map_or(pair("if-none-match", "*"), |etag| pair("if-match", etag));
+            let reply = self.put(bytes, Some(condition))?;
+            let may_be_ignorance = reply.status() == 501 || (reply.status() == 412 && expected.is_some());
+            if is_new_lock || !may_be_ignorance {
+                return written(&reply, bytes);
+            }
+        }
+        if version(&self.read()?) != expected {
+            return Ok(None);
+        }
+        self.knows_if_match = false;
+        written(&self.put(bytes, None)?, bytes)
+    }
+
+    fn delete(&mut self, expected: &str) -> Result<(), String> {
+        let (bucket, url) = (self.bucket.clone(), self.bucket.url(&self.key)?);
+        let mut reply = bucket.send(Method::DELETE, url.clone(), vec![pair("if-match", expected)], &[])?;
+        if matches!(reply.status().as_u16(), 400 | 412 | 501) {
+            if version(&self.read()?) != Some(expected) {
+                return Ok(());
+            }
+            reply = bucket.send(Method::DELETE, url, Vec::new(), &[])?;
+        }
+        if reply.status().is_success() || is_missing(&reply) { Ok(()) } else { Err(refusal(&reply)) }
+    }
+
+    fn now(&self) -> SystemTime {
+        self.bucket.aws.web.clock.now()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::Options;
+
+    #[test]
+    fn the_bucket_is_in_the_host_where_it_can_be() {
+        for (name, config, expected) in [
+            ("b", r#"{"endpoint":"s3.example"}"#, "https://b.s3.example/env%3A/a%20b"),
+            ("b.c", r#"{"endpoint":"s3.example"}"#, "https://s3.example/b.c/env%3A/a%20b"),
+            ("b", r#"{"endpoint":"s3.example","use_path_style":true}"#, "https://s3.example/b/env%3A/a%20b"),
+            ("b", r#"{"endpoint":"http://127.0.0.1:9000"}"#, "http://127.0.0.1:9000/b/env%3A/a%20b"),
+        ] {
+            let aws = Arc::new(Aws::new(&Options::of(config, &[])).unwrap());
+            assert_eq!(Bucket::new(aws, name).unwrap().url("env:/a b").unwrap(), expected);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! `workspace`. Wrappers read what `list` and `show` print.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use trueform_project::storage;
+use trueform_syntax::Diagnostic;
+
+use super::{Context, LockFlags, Outcome, read_state};
+use crate::Status;
+use crate::flags::Switch;
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// List the workspaces, with a star at the selected one
+    List,
+    /// Print the name of the selected workspace
+    Show,
+    /// Create a workspace, and select it
+    New {
+        name: String,
+        /// Begin with a copy of this state
+        #[arg(long, value_name = "FILE")]
+        state: Option<PathBuf>,
+        #[command(flatten)]
+        lock: LockFlags,
+    },
+    /// Use another workspace from now on
+    Select {
+        name: String,
+        /// Create it if it does not exist
+        #[arg(long, switch = false)]
+        or_create: bool,
+    },
+    /// Delete a workspace's state, and none of its objects
+    Delete {
+        name: String,
+        /// Even if it records objects
+        #[arg(long, switch = false)]
+        force: bool,
+        #[command(flatten)]
+        lock: LockFlags,
+    },
+}
+
+pub(super) fn run(context: &Context, verb: Verb) -> Outcome {
+    let console = context.console;
+    let created = |name| format!("Created and switched to workspace {name:?}!\n");
+    match verb {
+        Verb::Show => console.data(&format!("{}\n", storage::workspace(&context.settings)?)),
+        Verb::List => {
+            let project = context.project()?;
+            let line =
+                |name: &String| format!("{} {name}\n", if *name == project.workspace { '*' } else { ' ' });
+            console.data(&(String::from_iter(project.workspaces()?.iter().map(line)) + "\n"));
+        }
+        Verb::New { name, state, lock } => {
+            let project = context.project()?;
+            let seed = state.map(|file| read_state(&project, &file)).transpose()?;
+            project.create_workspace(&name, seed.as_ref(), lock.wait())?;
+            console.say(&created(name));
+        }
+        Verb::Select { name, or_create } => match context.project()?.select_workspace(&name, or_create)? {
+            true => console.say(&created(name)),
+            false => console.say(&format!("Switched to workspace {name:?}.\n")),
+        },
+        Verb::Delete { name, force, lock } => {
+            let forgotten = context.project()?.delete_workspace(&name, force, lock.wait())?;
+            console.say(&format!("Deleted workspace {name:?}!\n"));
+            if forgotten > 0 {
+                let detail = format!(
+                    "Nothing manages the {forgotten} objects that it recorded. Import or delete them."
+                );
+                console.report(&[Diagnostic::warning("The workspace was not empty", detail)]);
+            }
+        }
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,107 @@
+//! Which backend a command uses. A state that is somewhere else must not be taken for an empty one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use trueform_backend::{Kind, Surroundings};
+use trueform_eval::decode_body;
+use trueform_store::Backend;
+use trueform_syntax::Diagnostic;
+use trueform_value::{Str, Value};
+
+use super::first_error;
+use super::record::Record;
+use crate::{Project, Settings};
+
+/// A kind of backend, with a value for each of its arguments.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub kind: Kind,
+    pub config: Value,
+}
+
+fn invalid(kind: Kind, cause: &str) -> Diagnostic {
+    let detail = format!("The configuration of the {} backend cannot be used: {cause}.", kind.name());
+    Diagnostic::error("Invalid backend configuration", detail)
+}
+
+impl Choice {
+    pub fn new(kind: Kind, config: &Value) -> Result<Self, Diagnostic> {
+        Ok(Self { kind, config: kind.conform(config).map_err(|cause| invalid(kind, &cause))? })
+    }
+
+    /// That of a module without a `backend` block.
+    pub fn implied() -> Result<Self, Diagnostic> {
+        Self::new(Kind::Local, &Value::object::<&str>([]))
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.config.same(&other.config)
+    }
+
+    pub fn configure(&self, settings: &Settings) -> Result<Arc<dyn Backend>, Diagnostic> {
+        let surroundings = Surroundings { working_dir: settings.dir.clone(), env: settings.env.clone() };
+        self.kind.configure(self.config.clone(), surroundings).map_err(|cause| invalid(self.kind, &cause))
+    }
+
+    /// `None` unless the backend is the local one.
+    pub fn file(&self, settings: &Settings, workspace: &str) -> Option<PathBuf> {
+        let backend = (self.kind == Kind::Local).then(|| self.configure(settings).ok())??;
+        Some(backend.location(workspace).into())
+    }
+}
+
+fn has_content(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.len() > 0)
+}
+
+impl Project {
+    /// What the `backend` block says, with the marks that its values have.
+    pub(super) fn backend_block(&self) -> Result<Option<(Kind, Value)>, Diagnostic> {
+        let Some(block) = &self.config.root().storage.backend else { return Ok(None) };
+        let kind = Kind::named(&block.kind.text)
+            .map_err(|detail| Diagnostic::error("Unsupported backend", detail).at(block.kind.span))?;
+        Ok(Some((kind, decode_body(&block.body, &kind.schema(), &self.constants()).map_err(first_error)?)))
+    }
+
+    pub(super) fn initialised_backend(&self) -> Result<Choice, Diagnostic> {
+        let block = self.backend_block()?.map(|(kind, config)| Choice::new(kind, &config)).transpose()?;
+        let record = Record::read(&self.settings)?;
+        if let Some((record, _)) =
+            record.as_ref().zip(block.as_ref()).filter(|(record, block)| record.is_of(block))
+        {
+            return record.choice();
+        }
+        let wanted = block.map_or_else(Choice::implied, Ok)?;
+        let before = record.as_ref().map_or_else(Choice::implied, Record::choice)?;
+        let [old, new] = [&before, &wanted].map(|choice| choice.file(&self.settings, &self.workspace));
+        // A local backend needs no `init`, unless a state would be left behind.
+        let is_harmless = old.zip(new).is_some_and(|(old, new)| {
+            old == new || !has_content(&old) || (record.is_none() && has_content(&new))
+        });
+        if is_harmless || before.is_same(&wanted) {
+            return Ok(wanted);
+        }
+        let detail = match record {
+            None => {
+                format!("The {} backend has not been set up here. Run `trueform init`.", wanted.kind.name())
+            }
+            Some(_) => format!("{} {}", changed(&before, &wanted), WAYS_ON),
+        };
+        Err(Diagnostic::error("Backend initialization required", detail))
+    }
+}
+
+pub(super) const WAYS_ON: &str = "Run `trueform init -migrate-state` to take the state along, or \
+    `trueform init -reconfigure` to use what is in the new place.";
+
+/// Names what differs, without the values, which may be secrets.
+pub(super) fn changed(before: &Choice, now: &Choice) -> String {
+    if before.kind != now.kind {
+        return format!("The backend has changed from {} to {}.", before.kind.name(), now.kind.name());
+    }
+    let differs = |(name, value): &&(Str, Value)| before.config.get(name).is_none_or(|old| !old.same(value));
+    let names = now.config.entries().unwrap_or_default().iter().filter(differs).map(|(name, _)| &**name);
+    format!("The {} backend has changed in: {}.", now.kind.name(), Vec::from_iter(names).join(", "))
+}

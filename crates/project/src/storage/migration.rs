@@ -1,0 +1,160 @@
+//! Copying the states of one backend to another.
+
+use std::fs;
+
+use trueform_state::State;
+use trueform_store::{DEFAULT_WORKSPACE, Shelf};
+use trueform_syntax::Diagnostic;
+
+use super::choice::Choice;
+use super::{Conversation, LockWait, explain, is_empty, open};
+use crate::Project;
+
+const OPERATION: &str = "OperationTypeMigrate";
+
+pub(super) struct Migration<'m> {
+    pub project: &'m Project,
+    pub from: &'m Choice,
+    pub to: &'m Choice,
+    /// No backend was set up before, so the source is the directory itself.
+    pub is_first: bool,
+    pub lock: LockWait,
+}
+
+/// One workspace, by its name in each backend.
+struct Move {
+    from: String,
+    to: String,
+    /// What the user agrees to overwrite.
+    present: State,
+}
+
+impl Migration<'_> {
+    pub fn run(&self, user: &dyn Conversation) -> Result<(), Diagnostic> {
+        let source = self.project.shelf_of(self.from)?;
+        // Journals are told apart by location, which two servers may share. The source's is written out first.
+        let target = Shelf { journal_dir: None, ..self.project.shelf_of(self.to)? };
+        let (mut moves, mut lines) = (Vec::new(), String::new());
+        for workspace in source.workspaces().map_err(explain)? {
+            let place = source.backend.location(&workspace);
+            if !target.backend.is_roomy() && workspace != self.project.workspace {
+                if self.source_state(&source, &workspace)?.is_some_and(|state| !is_empty(&state)) {
+                    user.say(&format!(
+                        "{place} stays where it is: the new backend holds only the selected workspace."
+                    ));
+                }
+            } else if let Some(found) = self.find(&source, &target, workspace)? {
+                let warning =
+                    if is_empty(&found.present) { "" } else { ", OVERWRITING the state that is there" };
+                lines += &format!("  {place}\n    to {}{warning}\n", target.backend.location(&found.to));
+                moves.push(found);
+            }
+        }
+        let question = format!("Do you want to copy existing state to the new backend?\n\n{lines}");
+        match moves.is_empty() || user.confirm(&question).ok_or_else(|| unasked(&lines))? {
+            true => moves.iter().try_for_each(|each| self.copy(&source, &target, each, user)),
+            false => Ok(()),
+        }
+    }
+
+    /// The peers empty a local state that they have moved, and leave its backup.
+    fn emptied_file(&self, choice: &Choice, workspace: &str) -> Option<std::path::PathBuf> {
+        let file = choice.file(&self.project.settings, workspace);
+        file.filter(|file| fs::metadata(file).is_ok_and(|file| file.is_file() && file.len() == 0))
+    }
+
+    fn source_state(&self, source: &Shelf, workspace: &str) -> Result<Option<State>, Diagnostic> {
+        if self.is_first && self.emptied_file(self.from, workspace).is_some() {
+            return Ok(None);
+        }
+        let store = source.open(workspace).map_err(explain)?;
+        Ok(store.exists().then(|| store.state().clone()))
+    }
+
+    /// `None` if there is nothing to copy.
+    fn find(&self, source: &Shelf, target: &Shelf, from: String) -> Result<Option<Move>, Diagnostic> {
+        let Some(state) = self.source_state(source, &from)? else { return Ok(None) };
+        let to = if target.backend.is_roomy() { from.clone() } else { DEFAULT_WORKSPACE.to_owned() };
+        if let Some(emptied) = self.emptied_file(self.to, &to) {
+            let _ = fs::remove_file(emptied);
+        }
+        let present = target.open(&to).map_err(explain)?;
+        // Only the way there may have changed. The same place could not even be locked twice.
+        let stored = Shelf { journal_dir: None, ..source.clone() }.open(&from).map_err(explain)?;
+        let is_there = present.exists() && present.state() == stored.state();
+        let is_needless = is_empty(&state) && (to == DEFAULT_WORKSPACE || present.exists());
+        if is_there || is_needless {
+            return self.copy_side_files(source, target, &from, &to).map(|_| None);
+        }
+        Ok(Some(Move { from, to, present: present.state().clone() }))
+    }
+
+    fn copy(
+        &self,
+        source: &Shelf,
+        target: &Shelf,
+        each: &Move,
+        user: &dyn Conversation,
+    ) -> Result<(), Diagnostic> {
+        let old = open(source, &each.from, OPERATION, self.lock)?;
+        let mut new = open(target, &each.to, OPERATION, self.lock)?;
+        let (from, to) = (source.backend.location(&each.from), target.backend.location(&each.to));
+        if *new.state() != each.present {
+            let detail = format!("Someone has just written to {to}. Run init again.");
+            return Err(Diagnostic::error("The state has changed", detail));
+        }
+        if !self.copy_side_files(source, target, &each.from, &each.to)? {
+            user.say(&format!(
+                "The side files of {from} stay where they are: the new backend cannot hold them."
+            ));
+        }
+        new.replace(old.state()).map_err(explain)?;
+        user.say(&format!("Copied {from} to {to}."));
+        // Left here, it would be offered for copying again, over newer work, by the next fresh `init`.
+        if let Some(file) = self.from.file(&self.project.settings, &each.from).filter(|_| self.is_first) {
+            old.back_up().map_err(explain)?;
+            fs::remove_file(&file).map_err(|error| {
+                Diagnostic::error(
+                    "Cannot remove the local state",
+                    format!("{from}: {error}. Remove it, and run init again."),
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Returns false if the target has no room for them. They only ever grow, so one that both have is joined.
+    fn copy_side_files(
+        &self,
+        source: &Shelf,
+        target: &Shelf,
+        from: &str,
+        to: &str,
+    ) -> Result<bool, Diagnostic> {
+        if !source.backend.is_roomy() {
+            return Ok(true);
+        }
+        let files = source.side_files(from).map_err(explain)?;
+        if files.is_empty() || !target.backend.is_roomy() {
+            return Ok(files.is_empty());
+        }
+        let copied = target.change_side_files(to, |present| {
+            for (name, bytes) in &files {
+                let own = present.entry(name.clone()).or_default();
+                if bytes.starts_with(own) {
+                    own.clone_from(bytes);
+                } else if !own.starts_with(bytes) && !own.ends_with(bytes) {
+                    own.extend(bytes);
+                }
+            }
+        });
+        copied.map(|()| true).map_err(explain)
+    }
+}
+
+fn unasked(lines: &str) -> Diagnostic {
+    let detail = format!(
+        "These states would be copied:\n\n{lines}\nAnswer the question, or give -force-copy. Nothing was changed."
+    );
+    Diagnostic::error("Can't ask approval for state migration", detail)
+}

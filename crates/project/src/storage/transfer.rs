@@ -1,0 +1,48 @@
+//! `state pull` and `state push`.
+
+use trueform_state::State;
+use trueform_syntax::Diagnostic;
+
+use super::{LockWait, explain, is_empty, open};
+use crate::Project;
+
+impl Project {
+    /// The state as tfstate in clear, or `None` if there is none.
+    pub fn pull_state(&self) -> Result<Option<String>, Diagnostic> {
+        let store = self.shelf()?.open(&self.workspace).map_err(explain)?;
+        store.exists().then(|| store.text()).transpose().map_err(explain)
+    }
+
+    /// Without `force`, only a later state of the same lineage replaces one that records anything.
+    pub fn push_state(&self, pushed: &State, force: bool, lock: LockWait) -> Result<(), Diagnostic> {
+        let mut store = open(&self.shelf()?, &self.workspace, "state-push", lock)?;
+        if store.state() == pushed && store.exists() {
+            return store.save(pushed).map_err(explain);
+        }
+        if let Some(cause) = objection(store.state(), pushed).filter(|_| !force) {
+            let detail =
+                format!("The state was not pushed: {cause}. To overwrite it all the same, give -force.");
+            return Err(Diagnostic::error("Failed to write state", detail));
+        }
+        store.replace(pushed).map_err(explain)
+    }
+}
+
+fn objection(present: &State, pushed: &State) -> Option<String> {
+    if is_empty(present) {
+        None
+    } else if present.lineage != pushed.lineage {
+        Some(format!(
+            "its lineage is {:?}, and that of the stored one is {:?}",
+            pushed.lineage, present.lineage
+        ))
+    } else if pushed.serial < present.serial {
+        Some(format!(
+            "its serial is {}, and the stored one is newer, with serial {}",
+            pushed.serial, present.serial
+        ))
+    } else {
+        (pushed.serial == present.serial)
+            .then(|| format!("the stored one differs, and has the same serial, {}. Raise it", pushed.serial))
+    }
+}

@@ -1,0 +1,157 @@
+//! Several states for one configuration, of which one is selected.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use trueform_state::State;
+use trueform_store::{DEFAULT_WORKSPACE, Shelf};
+use trueform_syntax::Diagnostic;
+
+use super::{LockWait, explain, open};
+use crate::{Project, Settings};
+
+fn invalid(detail: String) -> Diagnostic {
+    Diagnostic::error("Invalid workspace", detail)
+}
+
+fn missing(name: &str) -> Diagnostic {
+    let detail =
+        "Create it with `trueform workspace new`, or see `trueform workspace list` for those that do.";
+    Diagnostic::error(format!("Workspace {name:?} doesn't exist"), detail)
+}
+
+/// The one that `TF_WORKSPACE` or `workspace select` has chosen.
+pub fn workspace(settings: &Settings) -> Result<String, Diagnostic> {
+    let selected = settings.data_dir().join("environment");
+    let name = match (settings.var("TF_WORKSPACE"), fs::read(&selected)) {
+        (Some(name), _) => Ok(name.to_string_lossy().into_owned()),
+        (None, Ok(bytes)) => trueform_syntax::decode_text(bytes).map(|name| name.trim().to_owned()),
+        (None, Err(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(String::new())
+        }
+        (None, Err(error)) => Err(error.to_string()),
+    };
+    match &*name.map_err(|cause| invalid(format!("{} cannot be read: {cause}.", selected.display())))? {
+        "" => Ok(DEFAULT_WORKSPACE.to_owned()),
+        name => check_name(name).map(|()| name.to_owned()),
+    }
+}
+
+/// The peers allow what a URL's path can hold unescaped.
+pub(super) fn check_name(name: &str) -> Result<(), Diagnostic> {
+    let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(it);
+    if name.is_empty() || name.starts_with('.') || !name.chars().all(is_allowed) {
+        return Err(invalid(format!(
+            "{name:?} cannot name a workspace. Use letters, digits, dashes and underscores."
+        )));
+    }
+    Ok(())
+}
+
+impl Project {
+    /// Where that cannot be found out, there may be.
+    pub(crate) fn has_several_workspaces(&self) -> bool {
+        self.workspace != DEFAULT_WORKSPACE || !self.workspaces().is_ok_and(|all| all.len() == 1)
+    }
+
+    /// Sorted, after the default one.
+    pub fn workspaces(&self) -> Result<Vec<String>, Diagnostic> {
+        self.shelf()?.workspaces().map_err(explain)
+    }
+
+    /// Returns whether it had to be created.
+    pub fn select_workspace(&self, name: &str, or_create: bool) -> Result<bool, Diagnostic> {
+        match (self.workspaces()?.iter().any(|own| own == name), or_create) {
+            (true, _) => self.check_selectable(name).and_then(|()| self.select(name)).map(|()| false),
+            (false, true) => self.create_workspace(name, None, Some(Default::default())).map(|()| true),
+            (false, false) => Err(missing(name)),
+        }
+    }
+
+    /// Also selects it.
+    pub fn create_workspace(
+        &self,
+        name: &str,
+        seed: Option<&State>,
+        lock: LockWait,
+    ) -> Result<(), Diagnostic> {
+        let shelf = self.shelf()?;
+        check_name(name).and_then(|()| self.check_selectable(name))?;
+        if !shelf.backend.is_roomy() {
+            return Err(invalid(
+                "The http backend has no workspaces. Give each state an address of its own.".into(),
+            ));
+        }
+        let exists = || {
+            let detail = format!("Use it with `trueform workspace select {name}`.");
+            Diagnostic::error(format!("Workspace {name:?} already exists"), detail)
+        };
+        if shelf.workspaces().map_err(explain)?.iter().any(|own| own == name) {
+            return Err(exists());
+        }
+        let mut store = open(&shelf, name, "workspace-new", lock)?;
+        if store.exists() {
+            return Err(exists());
+        }
+        store.replace(seed.unwrap_or(&State::default())).map_err(explain)?;
+        self.select(name)
+    }
+
+    /// Returns how many objects were forgotten with it, which takes `force`.
+    pub fn delete_workspace(&self, name: &str, force: bool, lock: LockWait) -> Result<usize, Diagnostic> {
+        let shelf = self.shelf()?;
+        if !shelf.workspaces().map_err(explain)?.iter().any(|own| own == name) {
+            return Err(missing(name));
+        } else if name == self.workspace {
+            return Err(invalid(format!(
+                "Workspace {name:?} is your active workspace. Select another first."
+            )));
+        } else if name == DEFAULT_WORKSPACE {
+            return Err(invalid("The default workspace cannot be deleted.".to_owned()));
+        }
+        let store = open(&shelf, name, "workspace-delete", lock)?;
+        let state = store.state();
+        let objects = state.objects.keys().map(|address| &address.instance).filter(|it| it.is_managed());
+        let tracked =
+            Vec::from_iter(objects.chain(state.extension.interrupted.keys()).map(ToString::to_string));
+        if !force && !tracked.is_empty() {
+            let detail = format!(
+                "{name:?} records these objects, which nothing would manage any more:\n\n  {}\n\nDestroy them \
+                 first, or give -force.",
+                tracked.join("\n  ")
+            );
+            return Err(Diagnostic::error("Workspace is not empty", detail));
+        }
+        store.delete().map(|()| tracked.len()).map_err(explain)
+    }
+
+    fn check_selectable(&self, name: &str) -> Result<(), Diagnostic> {
+        match self.settings.var("TF_WORKSPACE").is_some_and(|fixed| fixed != name) {
+            true => {
+                Err(invalid(format!("TF_WORKSPACE selects {:?}. Change it or unset it.", self.workspace)))
+            }
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn select(&self, name: &str) -> Result<(), Diagnostic> {
+        let (dir, file) = (self.settings.data_dir(), self.settings.data_dir().join("environment"));
+        let written = fs::create_dir_all(dir).and_then(|()| fs::write(&file, name));
+        written.map_err(|error| {
+            Diagnostic::error("Cannot select the workspace", format!("{}: {error}.", file.display()))
+        })
+    }
+
+    /// A selection that is left over from another backend would start from nothing.
+    pub(super) fn check_selection(&self, shelf: &Shelf) -> Result<(), Diagnostic> {
+        let is_meant = self.workspace == DEFAULT_WORKSPACE || self.settings.var("TF_WORKSPACE").is_some();
+        if is_meant || shelf.workspaces().map_err(explain)?.contains(&self.workspace) {
+            return Ok(());
+        }
+        let detail = "The new backend lacks it. Run `trueform workspace select` or `trueform workspace new`.";
+        Err(Diagnostic::error(
+            format!("Currently selected workspace {:?} does not exist", self.workspace),
+            detail,
+        ))
+    }
+}

@@ -1,0 +1,78 @@
+//! What a place for states must offer. It deals in bytes, and knows neither tfstate nor encryption.
+//!
+//! A `None` always means that the place said there is nothing, never that it could not be asked. An `Err`
+//! that is text is the end of a sentence, and holds no secret.
+
+use std::path::PathBuf;
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// Makes a document's next content from its present one.
+pub type Change<'c> = &'c dyn Fn(Option<Vec<u8>>) -> Result<Vec<u8>, String>;
+
+pub enum LockError {
+    /// By whom, and a sentence on the ways out.
+    Held {
+        holder: String,
+        way_out: String,
+    },
+    Failed(String),
+}
+
+impl From<String> for LockError {
+    fn from(cause: String) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+pub trait Backend: Send + Sync {
+    /// For people, and to name the journal. So it stays the same by whichever route the place is reached.
+    fn location(&self, workspace: &str) -> String;
+
+    /// Whether it has room for more than one state: for workspaces, and for side files.
+    fn is_roomy(&self) -> bool {
+        true
+    }
+
+    /// All but the default one, which always exists.
+    fn workspaces(&self) -> Result<Vec<String>, String>;
+
+    /// Reads and writes nothing yet.
+    fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, String>;
+
+    /// Tries once. The lock ends with the slot.
+    fn locked_slot(&self, workspace: &str, operation: &str) -> Result<Box<dyn Slot>, LockError>;
+
+    /// Removes the lock with this id, whoever holds it.
+    fn force_unlock(&self, workspace: &str, id: &str) -> Result<(), String>;
+
+    /// The one document that holds a workspace's side files.
+    fn read_side(&self, workspace: &str) -> Result<Option<Vec<u8>>, String>;
+
+    /// Loses nothing to a concurrent writer, and may call `change` several times for that.
+    fn change_side(&self, workspace: &str, change: Change) -> Result<(), String>;
+}
+
+/// The place of one workspace's state.
+pub trait Slot: Send {
+    fn read(&mut self) -> Result<Option<Vec<u8>>, String>;
+
+    /// A remote place refuses if someone else has written since the last read or write.
+    fn write(&mut self, bytes: &[u8]) -> Result<(), String>;
+
+    /// Removes the workspace, with its side files.
+    fn delete(self: Box<Self>) -> Result<(), String>;
+
+    /// False also where a lock was asked for, and the backend has none.
+    fn is_locked(&self) -> bool;
+
+    /// An `Err` once the lock may be someone else's. Cheap while all is well.
+    fn check_lock(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Where the state from before a run is kept.
+    fn backup(&self) -> Option<PathBuf> {
+        None
+    }
+}
