@@ -1,8 +1,8 @@
 //! PostgreSQL. It does not run as root, so for root it runs as `nobody`.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{chown, symlink};
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
@@ -26,16 +26,13 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start(tools: &Tools, interrupt: &Interrupt) -> Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("trueform-postgres-").tempdir_in("/tmp")?;
+        let scratch = tempfile::Builder::new().prefix("trueform-pg-").tempdir_in("/tmp")?;
         let (dir, is_root, password) = (scratch.path(), geteuid().is_root(), Uuid::new_v4().to_string());
         let mut prefix = tools.prefix();
         if is_root {
             // Root's cache is closed to others.
-            for part in ["bin/initdb", "bin/postgres", "lib", "share"] {
-                mirror(&prefix.join(part), &dir.join("tools").join(part))
-                    .context("cannot copy PostgreSQL")?;
-            }
-            prefix = dir.join("tools");
+            relocate(&prefix, dir).context("cannot copy PostgreSQL")?;
+            prefix = dir.to_owned();
             chown(dir, Some(NOBODY), Some(NOBODY))?;
         }
         let command = |name: &str| {
@@ -74,6 +71,26 @@ impl Drop for Postgres {
             let _ = self.server.process.wait();
         }
     }
+}
+
+/// The programs have their prefix compiled in, so their copies get the new one, padded with slashes.
+fn relocate(from: &Path, to: &Path) -> Result<()> {
+    ["lib", "share"].iter().try_for_each(|part| mirror(&from.join(part), &to.join(part)))?;
+    let (old, mut new) = (from.as_os_str().as_encoded_bytes(), to.as_os_str().as_encoded_bytes().to_vec());
+    ensure!(new.len() <= old.len(), "{} is longer than {}", to.display(), from.display());
+    new.resize(old.len(), b'/');
+    fs::create_dir(to.join("bin"))?;
+    for program in ["bin/initdb", "bin/postgres"] {
+        let mut bytes = fs::read(from.join(program))?;
+        for at in 0..bytes.len() {
+            if bytes[at] == old[0] && bytes[at..].starts_with(old) {
+                bytes[at..at + old.len()].copy_from_slice(&new);
+            }
+        }
+        fs::write(to.join(program), bytes)?;
+        fs::set_permissions(to.join(program), Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 /// By hard links, where the file system allows.

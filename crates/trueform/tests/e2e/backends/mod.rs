@@ -1,1 +1,24 @@
-//! Remote state, locks and encryption, in turn with OpenTofu.
+//! Remote state, shared with OpenTofu: S3 and DynamoDB in moto, PostgreSQL, an API server, and an HTTP server.
+
+mod credentials;
+mod encryption;
+mod failures;
+mod http_server;
+mod leases;
+mod setup;
+mod sharing;
+mod team;
+mod workspaces;
+
+/// One test for each of these backends, in a module named after the function that they share.
+macro_rules! for_backends {
+    ($test:ident: $($name:ident)*) => {
+        mod $test {
+            $(#[test]
+            fn $name() {
+                super::$test(&$crate::backends::team::Team::$name());
+            })*
+        }
+    };
+}
+use for_backends;
