@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use trueform_store::{LockError, Note};
 use ureq::http::{Method, Uri};
 
-use crate::lease::{self, Claim, Hold, Trouble};
+use crate::lease::{self, Claim, Hold, Remains, Trouble};
 use crate::object::{Object, Stored, version};
 use crate::options::Options;
 use crate::remote::{Locked, Service};
@@ -175,8 +175,9 @@ impl Service for Http {
         };
         let mut holder = server.try_lock(&route, &note)?;
         // Of several who find it dead, only one may unlock: not every server checks the id.
-        if let Some(dead) = holder.as_ref().filter(|it| lease::forget(it)) {
+        if let Some((dead, remains)) = holder.as_ref().and_then(|it| Some((it, Remains::of(it)?))) {
             server.unlock(dead)?;
+            remains.clear();
             holder = server.try_lock(&route, &note)?;
         }
         if let Some(holder) = holder {

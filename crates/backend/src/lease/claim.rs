@@ -25,7 +25,7 @@ pub struct Claim {
     pub note: Note,
     pub term: Duration,
     pub began: Moment,
-    /// Locked while this process lives. See [`has_died_here`].
+    /// Locked while this process lives. See [`Remains`].
     pulse: Option<(File, PathBuf)>,
 }
 
@@ -84,16 +84,24 @@ fn pulse_path(note: &Note) -> Option<PathBuf> {
     Some(std::env::temp_dir().join(format!("trueform-lock-{}", uuid::Uuid::parse_str(&note.id).ok()?)))
 }
 
-/// Whether the holder was a trueform on this machine that has ended, so that its lease need not be sat out.
+/// The proof that a holder was a trueform on this machine and has ended, so that its lease need not be sat out.
 ///
 /// It then left a file, named after its lock, that nobody has locked. A host name and a process id would not
-/// prove as much: containers and cloned machines share them.
-pub fn has_died_here(note: &Note) -> bool {
-    let is_free = |file: File| file.try_lock_shared().is_ok();
-    pulse_path(note).is_some_and(|path| File::open(path).is_ok_and(is_free))
+/// prove as much: containers and cloned machines share them. Only one process at a time has the proof.
+pub struct Remains {
+    _locked: File,
+    path: PathBuf,
 }
 
-/// Clears up after a holder that has died here. Of several who try, one gets `true`.
-pub fn forget(dead: &Note) -> bool {
-    has_died_here(dead) && pulse_path(dead).is_some_and(|path| fs::remove_file(path).is_ok())
+impl Remains {
+    pub fn of(holder: &Note) -> Option<Self> {
+        let path = pulse_path(holder)?;
+        let file = File::open(&path).ok()?;
+        (file.try_lock().is_ok() && path.exists()).then_some(Self { _locked: file, path })
+    }
+
+    /// Once none of the holder's locks is left.
+    pub fn clear(self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }

@@ -8,7 +8,7 @@ mod claim;
 mod keeper;
 mod noted;
 
-pub use claim::{Claim, forget};
+pub use claim::{Claim, Remains};
 pub use keeper::Keeper;
 pub use noted::{acquire, force_unlock};
 use trueform_store::{LockError, Note};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use trueform_store::{LockError, Note};
 
-use super::claim::{has_died_here, has_expired, leased};
-use super::{Claim, Hold, Trouble, forget, held, taken};
+use super::claim::{has_expired, leased};
+use super::{Claim, Hold, Remains, Trouble, held, taken};
 use crate::object::{Object, Stored, version};
 
 struct Noted {
@@ -13,6 +13,8 @@ struct Noted {
     note: Note,
     term: Duration,
     version: String,
+    /// Its remains must last until a second lock of its has been taken over too.
+    predecessor: Option<Note>,
 }
 
 /// A lock whose note makes no sense is still somebody's.
@@ -25,7 +27,9 @@ pub fn acquire(mut object: Box<dyn Object>, claim: &Claim) -> Result<Box<dyn Hol
     // Without the right to list a bucket, reading a missing file is refused. The write then tells.
     let found = object.read().unwrap_or_default();
     let holder = found.as_ref().map(note_in);
-    if let Some(live) = holder.as_ref().filter(|it| !has_expired(it, object.now()) && !has_died_here(it)) {
+    if let Some(live) =
+        holder.as_ref().filter(|it| !has_expired(it, object.now()) && Remains::of(it).is_none())
+    {
         return Err(held(live));
     }
     let note = leased(&claim.note, claim.term, object.now());
@@ -37,8 +41,7 @@ pub fn acquire(mut object: Box<dyn Object>, claim: &Claim) -> Result<Box<dyn Hol
             other => return Err(held(&other.as_ref().map(note_in).unwrap_or_default())),
         },
     };
-    holder.as_ref().map(forget);
-    Ok(Box::new(Noted { object, note, term: claim.term, version }))
+    Ok(Box::new(Noted { object, note, term: claim.term, version, predecessor: holder }))
 }
 
 /// Removes nothing unless every lock that is held has this id.
@@ -99,5 +102,6 @@ impl Drop for Noted {
         if self.confirm().is_ok() {
             let _ = self.object.delete(&self.version);
         }
+        self.predecessor.iter().filter_map(Remains::of).for_each(Remains::clear);
     }
 }
