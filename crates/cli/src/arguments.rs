@@ -1,7 +1,7 @@
 //! From the peers' way of writing arguments to parsed flags.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
@@ -18,6 +18,7 @@ pub(crate) struct Invocation {
     pub flags: Flags,
     /// `-var` and `-var-file`, in the order given. A `-var` without `=` is an `Err`.
     pub assignments: Result<Vec<Assignment>, ()>,
+    pub state_file: Option<PathBuf>,
 }
 
 /// An `Err` has been explained already.
@@ -41,8 +42,12 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, Status> {
     };
     let matches = command().try_get_matches_from(words).map_err(explain)?;
     let innermost = std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1)).last();
-    let assignments = assignments(innermost.unwrap_or(&matches));
-    Ok(Invocation { flags: Flags::from_arg_matches(&matches).map_err(explain)?, assignments })
+    let innermost = innermost.unwrap_or(&matches);
+    let (assignments, state_file) = (
+        assignments(innermost),
+        innermost.try_get_one::<String>("state_file").ok().flatten().map(Into::into),
+    );
+    Ok(Invocation { flags: Flags::from_arg_matches(&matches).map_err(explain)?, assignments, state_file })
 }
 
 /// Module sources and backends can use variables, so every command takes them.
@@ -63,7 +68,15 @@ pub(crate) fn command() -> clap::Command {
             "Set variables from a file; may be repeated",
         ))
     }
-    with_variables(Flags::command())
+    let state = Arg::new("state_file")
+        .long("state")
+        .value_name("FILE")
+        .help("Use this file in place of the local backend's");
+    let readers =
+        ["plan", "apply", "destroy", "refresh", "import", "output", "console", "taint", "untaint", "state"];
+    readers.into_iter().fold(with_variables(Flags::command()), |all, name| {
+        all.mut_subcommand(name, |it| it.arg(state.clone().global(true)))
+    })
 }
 
 fn with_two_dashes(word: OsString) -> OsString {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use trueform_address::{InstanceAddress, Target};
 
-use crate::commands::{components, format, import, provider, providers, state, storage};
+use crate::commands::{components, format, import, init, provider, providers, state, storage};
 
 /// A flag that is written `-name`, `-name=true` or `-name=false`: `#[arg(long, switch = DEFAULT)]`.
 pub(crate) trait Switch {
@@ -47,8 +47,10 @@ pub(crate) struct Flags {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Install the providers that the configuration needs
-    Init(Init),
+    /// Install the modules and providers that the configuration needs, and set up its backend
+    Init(init::Flags),
+    /// Install only the modules
+    Get(init::Get),
     /// Check the configuration, without reading any object
     Validate(Validate),
     /// Show what apply would change
@@ -84,7 +86,7 @@ pub(crate) enum Command {
     Console,
     /// Rewrite files in the canonical layout
     Fmt(format::Flags),
-    /// Show the providers that are needed, or their schemas
+    /// Show the providers that are needed, or their schemas; lock or mirror them
     Providers(providers::Flags),
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
@@ -140,18 +142,6 @@ pub(crate) struct Refresh {
     pub view: View,
     #[command(flatten)]
     pub walk: Walk,
-}
-
-#[derive(Args)]
-pub(crate) struct Init {
-    /// Look for providers only here; may be repeated
-    #[arg(long, value_name = "DIR")]
-    pub plugin_dir: Vec<PathBuf>,
-    /// Choose the newest allowed versions, whatever is locked
-    #[arg(long, switch = false)]
-    pub upgrade: bool,
-    #[command(flatten)]
-    pub storage: storage::InitFlags,
 }
 
 /// What every command that reads objects takes.

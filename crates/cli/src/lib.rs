@@ -5,6 +5,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod downloads;
 mod flags;
 mod prompt;
 mod reporter;

@@ -67,7 +67,7 @@ pub(crate) fn parse(
 }
 
 /// Joins paths and removes `.` and `..` by their text, as `path.module` shows them.
-pub(crate) fn join(dir: &str, relative: &str) -> String {
+pub fn join(dir: &str, relative: &str) -> String {
     let whole = if relative.starts_with('/') { relative.to_owned() } else { format!("{dir}/{relative}") };
     let mut parts: Vec<&str> = Vec::new();
     for part in whole.split('/') {

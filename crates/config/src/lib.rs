@@ -21,7 +21,7 @@ mod values;
 pub use additions::{Gate, GateTest, Ownership};
 pub use call::ModuleCall;
 pub use constants::{Constants, Inputs};
-pub use files::{ModuleFiles, Snapshot, is_configuration_file};
+pub use files::{ModuleFiles, Snapshot, is_configuration_file, join};
 pub use load::{ModuleSource, Origin};
 pub use module::{Check, Module};
 pub use providers::{PassedProvider, ProviderBlock, ProviderKey, ProviderRef, Requirement};

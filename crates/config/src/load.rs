@@ -6,7 +6,7 @@ use std::sync::Arc;
 use trueform_address::ModulePath;
 use trueform_eval::evaluate;
 use trueform_syntax::ast::Expr;
-use trueform_syntax::{Diagnostic, Diagnostics, Sources};
+use trueform_syntax::{Diagnostic, Diagnostics, Sources, Span};
 use trueform_value::{Str, Type, convert::convert};
 
 use crate::{Config, Constants, Inputs, Module, ModuleCall, ModuleFiles, ModuleId, ModuleNode, files};
@@ -26,12 +26,19 @@ pub trait Origin {
         Inputs::default()
     }
 
+    /// Otherwise only the root module is read.
+    fn follows_calls(&self) -> bool {
+        true
+    }
+
     /// The directory of a module whose source is not a local path.
-    fn locate(&mut self, _call: &ModulePath, source: &ModuleSource) -> Result<String, Diagnostic> {
-        Err(Diagnostic::error(
-            "Module not installed",
-            format!("{} is not here. Use a local path.", source.address),
-        ))
+    fn locate(
+        &mut self,
+        _call: &ModulePath,
+        _source: &ModuleSource,
+        span: Span,
+    ) -> Result<String, Diagnostic> {
+        Err(Diagnostic::error("Module not installed", "Use a local path.").at(span))
     }
 }
 
@@ -107,7 +114,8 @@ impl Loader<'_> {
     fn add(&mut self, node: ModuleNode) -> Result<(), TooLarge> {
         let (id, module, depth) = (self.config.modules.len(), node.module.clone(), node.path.0.len());
         self.config.modules.push(node);
-        for (position, call) in module.calls.iter().enumerate() {
+        let calls = if self.origin.follows_calls() { &module.calls[..] } else { &[] };
+        for (position, call) in calls.iter().enumerate() {
             let child_id = self.config.modules.len();
             if depth >= MAX_DEPTH || child_id >= MAX_MODULES {
                 let detail = format!(
@@ -143,7 +151,7 @@ impl Loader<'_> {
                 return Err(Diagnostic::error("Invalid version constraint", detail).at(version.span).into());
             }
             (Some(local), None) => files::join(&self.config.modules[parent].dir, &local),
-            (None, _) => self.origin.locate(&path, &source).map_err(|error| error.at(call.source.span))?,
+            (None, _) => self.origin.locate(&path, &source, call.source.span)?,
         };
         let unreadable = |problem| Diagnostic::error("Unreadable module directory", problem).at(call.span);
         let module = self.module(&dir).map_err(unreadable)?;

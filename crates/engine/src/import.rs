@@ -31,7 +31,6 @@ pub enum Imports<'a> {
 
 pub struct Imported {
     pub address: InstanceAddress,
-    pub id: Str,
     /// With its marks.
     pub value: Value,
     pub schema: Arc<Schema>,
@@ -161,7 +160,6 @@ impl Importer<'_, '_> {
         };
         self.found.borrow_mut().push(Imported {
             address: client.address.instance.clone(),
-            id: wanted.id.clone(),
             record: client.record(&found)?,
             value: found.value,
             schema: client.schema.clone(),

@@ -76,8 +76,9 @@ impl Environment for Sealed {
 
 /// What `file()` does. The error never quotes the path, which may be secret.
 pub fn read_text(environment: &dyn Environment, path: &str) -> Result<String, String> {
-    String::from_utf8(read_bytes(environment, path)?).map_err(|_| {
-        "the file is not UTF-8 text; filebase64() and the file hash functions read any file".into()
+    String::from_utf8(read_bytes(environment, path)?).map_err(|error| match error.as_bytes() {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the file is encoded as UTF-16; save it as UTF-8".into(),
+        _ => "the file is not UTF-8 text; filebase64() and the file hash functions read any file".into(),
     })
 }
 

@@ -1,17 +1,16 @@
 //! Where providers come from, according to the peers' CLI configuration.
 
-use std::ffi::OsString;
+use std::collections::HashMap;
 use std::fmt;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use trueform_address::ProviderSource;
+use trueform_fetch::{Env, Url};
 use trueform_syntax::{Diagnostic, Diagnostics};
 
 use crate::cli_syntax::{self, Node};
-
-pub type Env<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 #[derive(Default)]
 pub struct CliConfig {
@@ -19,22 +18,52 @@ pub struct CliConfig {
     pub overrides: Vec<(Pattern, PathBuf)>,
     /// The peers' shared cache of downloaded packages.
     pub plugin_cache: Option<PathBuf>,
+    /// By host.
+    pub tokens: HashMap<String, String>,
+    /// By host: the links that take the place of its discovery document.
+    pub services: HashMap<String, HashMap<String, String>>,
     pub warnings: Diagnostics,
 }
 
+#[derive(Clone)]
 pub struct Method {
     pub origin: Origin,
+    /// It is asked only for a provider that no method before it has.
+    pub is_fallback: bool,
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
 }
 
+#[derive(Clone, PartialEq)]
 pub enum Origin {
     Directory(PathBuf),
-    /// The method's name.
-    Network(String),
+    /// Each provider's own.
+    Registry,
+    Mirror(Url),
+    Oci,
+}
+
+impl Origin {
+    pub fn mirror(url: &str) -> Result<Self, String> {
+        let url = url.parse().ok().filter(|url: &Url| url.scheme() == "https");
+        url.map(Self::Mirror)
+            .ok_or_else(|| "a network mirror needs a url that starts with https://".to_owned())
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directory(dir) => dir.display().fmt(f),
+            Self::Registry => f.write_str("its registry"),
+            Self::Mirror(url) => f.write_str(&trueform_fetch::shown(url)),
+            Self::Oci => f.write_str("an OCI mirror"),
+        }
+    }
 }
 
 /// `[HOST/]NAMESPACE/NAME`, where a part may be `*`. Without a host it means either peer's registry.
+#[derive(Clone)]
 pub struct Pattern {
     host: Option<String>,
     namespace: String,
@@ -72,7 +101,7 @@ impl fmt::Display for Pattern {
 
 impl Method {
     pub fn for_all(origin: Origin) -> Self {
-        Self { origin, include: Vec::new(), exclude: Vec::new() }
+        Self { origin, is_fallback: false, include: Vec::new(), exclude: Vec::new() }
     }
 
     pub fn serves(&self, provider: &ProviderSource) -> bool {
@@ -83,8 +112,8 @@ impl Method {
 
 impl CliConfig {
     /// Relative paths start at `root`, which is where the peers run.
-    pub fn load(root: &Path, env: Env) -> Result<Self, Diagnostic> {
-        let path_in = |name: &str| env(name).filter(|value| !value.is_empty()).map(|value| root.join(value));
+    pub fn load(root: &Path, env: &Env) -> Result<Self, Diagnostic> {
+        let path_in = |name: &str| env.get(name).map(|value| root.join(value));
         let named = path_in("TF_CLI_CONFIG_FILE").or_else(|| path_in("TERRAFORM_CONFIG"));
         let home = path_in("HOME");
         let files = match named {
@@ -116,6 +145,18 @@ impl CliConfig {
                         is_explicit = true;
                         config.add_methods(root, node).map_err(invalid)?;
                     }
+                    "credentials" => {
+                        let tokens = node
+                            .settings()
+                            .into_iter()
+                            .filter_map(|(host, it)| Some((host, it.get("token")?.text()?)));
+                        config
+                            .tokens
+                            .extend(tokens.map(|(host, token)| (host.to_lowercase(), token.to_owned())));
+                    }
+                    "host" => config.services.extend(
+                        node.settings().into_iter().map(|(host, it)| (host.to_lowercase(), links(it))),
+                    ),
                     "plugin_cache_dir" => {
                         config.plugin_cache =
                             node.text().map(|dir| root.join(with_home(dir, home.as_deref())))
@@ -126,7 +167,8 @@ impl CliConfig {
         }
         if !is_explicit {
             let mirrors = implied_mirrors(root, home.as_deref(), env).into_iter().map(Origin::Directory);
-            config.methods = mirrors.chain([Origin::Network("direct".into())]).map(Method::for_all).collect();
+            let direct = Method { is_fallback: true, ..Method::for_all(Origin::Registry) };
+            config.methods = mirrors.map(Method::for_all).chain([direct]).collect();
         }
         config.plugin_cache = path_in("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
         Ok(config)
@@ -144,7 +186,9 @@ impl CliConfig {
                         body.get("path").and_then(Node::text).ok_or("filesystem_mirror needs a path")?;
                     Origin::Directory(root.join(path))
                 }
-                "direct" | "network_mirror" | "oci_mirror" => Origin::Network(name.into()),
+                "direct" => Origin::Registry,
+                "network_mirror" => Origin::mirror(body.get("url").and_then(Node::text).unwrap_or_default())?,
+                "oci_mirror" => Origin::Oci,
                 "dev_overrides" => {
                     for (provider, dir) in body.settings() {
                         let dir = dir.text().ok_or("each of dev_overrides must be a directory's path")?;
@@ -163,12 +207,18 @@ impl CliConfig {
             };
             self.methods.push(Method {
                 origin,
+                is_fallback: false,
                 include: patterns("include")?,
                 exclude: patterns("exclude")?,
             });
         }
         Ok(())
     }
+}
+
+fn links(host: &Node) -> HashMap<String, String> {
+    let services = host.get("services").map(Node::settings).unwrap_or_default().into_iter();
+    services.filter_map(|(name, link)| Some((name.to_owned(), link.text()?.to_owned()))).collect()
 }
 
 fn with_home(path: &str, home: Option<&Path>) -> PathBuf {
@@ -179,10 +229,14 @@ fn with_home(path: &str, home: Option<&Path>) -> PathBuf {
 /// The first main file that exists, and the fragments in `~/.terraform.d`.
 fn default_files(home: Option<&Path>, xdg_config: Option<PathBuf>) -> Vec<PathBuf> {
     let in_home = |name: &str| home.map(|home| home.join(name));
-    let main =
-        [in_home(".tofurc"), in_home(".terraformrc"), xdg_config.map(|dir| dir.join("opentofu/tofurc"))];
+    let main = [
+        in_home(".tofurc"),
+        in_home(".terraformrc"),
+        xdg_config.as_ref().map(|dir| dir.join("opentofu/tofurc")),
+    ];
+    let dirs = [in_home(".terraform.d"), xdg_config.map(|dir| dir.join("opentofu"))];
     let entries =
-        in_home(".terraform.d").and_then(|dir| fs::read_dir(dir).ok()).into_iter().flatten().flatten();
+        dirs.into_iter().flatten().find_map(|dir| fs::read_dir(dir).ok()).into_iter().flatten().flatten();
     let is_fragment =
         |file: &PathBuf| [".tfrc", ".tfrc.json"].iter().any(|end| file.to_string_lossy().ends_with(end));
     let mut fragments: Vec<_> = entries.map(|entry| entry.path()).filter(is_fragment).collect();
@@ -190,10 +244,10 @@ fn default_files(home: Option<&Path>, xdg_config: Option<PathBuf>) -> Vec<PathBu
     main.into_iter().flatten().find(|file| file.exists()).into_iter().chain(fragments).collect()
 }
 
-fn implied_mirrors(root: &Path, home: Option<&Path>, env: Env) -> Vec<PathBuf> {
-    let set = |name| env(name).filter(|value| !value.is_empty());
+fn implied_mirrors(root: &Path, home: Option<&Path>, env: &Env) -> Vec<PathBuf> {
+    let set = |name| env.get(name);
     let own_data = set("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(home?.join(".local/share")));
-    let shared_data = set("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".into());
+    let shared_data = set("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".as_ref());
     let data_dirs = own_data.into_iter().chain(std::env::split_paths(&shared_data));
     let mut mirrors = vec![root.join("terraform.d/plugins")];
     mirrors.extend(home.map(|home| home.join(".terraform.d/plugins")));

@@ -10,6 +10,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+pub fn is_computable(checksum: &str) -> bool {
+    checksum.starts_with("h1:") || checksum.starts_with("zh:")
+}
+
 /// The checksum of a package's archive.
 pub fn zh(archive: &Path) -> io::Result<String> {
     Ok(format!("zh:{}", sha256(archive)?))

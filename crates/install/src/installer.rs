@@ -1,18 +1,22 @@
 //! Choosing, installing and finding again the providers of one root module.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use trueform_address::ProviderSource;
+use trueform_fetch::Env;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
+use crate::cache::Shelf;
 use crate::cli_config::{CliConfig, Method, Origin, Pattern};
 use crate::lock_file::{self, Lock, LockFile, spellings};
-use crate::package::{self, Package};
-use crate::search::{newest, not_found, offered};
-use crate::{Constraints, Version, hash};
+use crate::obtain::{Obtained, Order};
+use crate::package::{self, Staged};
+use crate::remote::Remote;
+use crate::search::Search;
+use crate::{Constraints, Version, Watcher, hash, parallel, platform};
 
 /// A provider of either public registry is also met by its namesake in the other, if only that one is
 /// locked or to be found.
@@ -29,6 +33,8 @@ pub struct InstallOptions {
     pub plugin_dirs: Vec<PathBuf>,
     /// Choose the newest allowed versions, whatever is locked.
     pub upgrade: bool,
+    /// Install only what the lock file has, and never change it.
+    pub is_readonly: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,8 +42,11 @@ pub struct Installed {
     /// As the lock file has it.
     pub provider: ProviderSource,
     pub version: Version,
+    pub platform: String,
     /// It was already in place.
     pub reused: bool,
+    /// For a download: how far it can be trusted.
+    pub assurance: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,10 +58,13 @@ pub struct Located {
 }
 
 pub struct Installer {
-    root: PathBuf,
+    pub(crate) root: PathBuf,
+    /// As it was given, so perhaps from `root`.
+    pub(crate) data_dir: PathBuf,
     providers_dir: PathBuf,
     cache_dir: Option<PathBuf>,
     config: CliConfig,
+    env: Env,
 }
 
 impl Installer {
@@ -61,16 +73,17 @@ impl Installer {
         root_dir: &Path,
         data_dir: &Path,
         cache_dir: Option<&Path>,
-        env: impl Fn(&str) -> Option<OsString>,
+        env: Env,
     ) -> Result<Self, Diagnostic> {
         let root = std::path::absolute(Path::new(".").join(root_dir))
             .map_err(|error| Diagnostic::error("Cannot find the working directory", format!("{error}.")))?;
-        let config = CliConfig::load(&root, &env)?;
         Ok(Self {
             providers_dir: root.join(data_dir).join("providers"),
+            data_dir: data_dir.into(),
             cache_dir: cache_dir.map(Into::into),
-            config,
+            config: CliConfig::load(&root, &env)?,
             root,
+            env,
         })
     }
 
@@ -106,32 +119,28 @@ impl Installer {
         &self,
         requirements: &[Requirement],
         options: &InstallOptions,
+        watcher: Watcher,
+        warnings: &mut Diagnostics,
     ) -> Result<Vec<Installed>, Diagnostics> {
-        let before = LockFile::read(&self.root)?;
-        let mut wanted: BTreeMap<&ProviderSource, Constraints> = BTreeMap::new();
-        for requirement in
-            requirements.iter().filter(|requirement| self.override_dir(&requirement.provider).is_none())
-        {
-            let all = wanted.entry(&requirement.provider).or_default();
-            *all = [std::mem::take(all), constraints(requirement)?].into_iter().collect();
+        let (before, remote) = (LockFile::read(&self.root)?, self.remote()?);
+        let wanted = merged(requirements.iter().filter(|it| self.override_dir(&it.provider).is_none()))?;
+        if options.is_readonly {
+            check_readonly(&wanted, &before, options.upgrade)?;
         }
         let plugin_dirs =
             options.plugin_dirs.iter().map(|dir| Method::for_all(Origin::Directory(self.root.join(dir))));
         let plugin_dirs: Vec<_> = plugin_dirs.collect();
         let methods = if plugin_dirs.is_empty() { &self.config.methods } else { &plugin_dirs };
-
-        let (mut after, mut installed, mut problems) = (before.clone(), Vec::new(), Vec::new());
-        for (provider, constraints) in wanted {
-            match self.install_one(provider, &constraints, &before, methods, options.upgrade) {
-                Ok((done, lock)) => {
-                    after.0.insert(done.provider.clone(), lock);
-                    installed.push(done);
-                }
-                Err(problem) => problems.push(problem),
-            }
-        }
-        if !problems.is_empty() {
-            return Err(problems);
+        let search = Search { remote: &remote, methods, platform: &platform() };
+        let done = parallel::try_all(&wanted, |(provider, constraints)| {
+            self.install_one(provider, constraints, &before, &search, options.upgrade, watcher)
+        });
+        let notices = remote.notices.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
+        warnings.extend(notices.map(|notice| Diagnostic::warning("A registry has a notice", notice)));
+        let (mut after, mut installed) = (before.clone(), Vec::new());
+        for (done, lock) in done? {
+            after.0.insert(done.provider.clone(), lock);
+            installed.push(done);
         }
         // An entry of a registry that we did not use is another engine's business.
         after.0.retain(|locked, _| {
@@ -140,12 +149,31 @@ impl Installer {
                 .any(|requirement| spellings(&requirement.provider).any(|needed| needed == *locked))
                 || installed.iter().all(|done| done.provider.host != locked.host)
         });
-        if after != before {
-            after.write(&self.root).map_err(|error| {
-                Diagnostic::error("Cannot write the lock file", format!("{}: {error}.", lock_file::NAME))
-            })?;
+        match options.is_readonly {
+            true => check_usable(&installed, &before, &after)?,
+            false => self.write_locks(&before, &after)?,
         }
         Ok(installed)
+    }
+
+    pub(crate) fn write_locks(&self, before: &LockFile, after: &LockFile) -> Result<(), Diagnostic> {
+        let written = if after == before { Ok(()) } else { after.write(&self.root) };
+        written.map_err(|error| {
+            Diagnostic::error("Cannot write the lock file", format!("{}: {error}.", lock_file::NAME))
+        })
+    }
+
+    pub(crate) fn remote(&self) -> Result<Remote<'_>, Diagnostic> {
+        Remote::new(&self.env, &self.config)
+            .map_err(|cause| Diagnostic::error("Invalid environment variable", format!("{cause}.")))
+    }
+
+    /// A directory that the user has named for downloads is often the one that a pipeline keeps.
+    pub(crate) fn shelf(&self, provider: &ProviderSource, version: &Version, platform: &str) -> Shelf<'_> {
+        let named = self.config.plugin_cache.as_ref().map(|dir| dir.join(".trueform"));
+        let base = named.or_else(|| Some(self.cache_dir.as_ref()?.join("providers")));
+        let base = base.unwrap_or_else(|| self.root.join(&self.data_dir).join("downloads"));
+        Shelf { dir: base.join(format!("{provider}/{version}/{platform}")), memo: self.cache_dir.as_deref() }
     }
 
     /// The executable that `init`, ours or a peer's, installed. It is checked against the lock file.
@@ -190,7 +218,7 @@ impl Installer {
         self.config.overrides.iter().find(|(pattern, _)| applies(pattern)).map(|(_, dir)| dir.as_path())
     }
 
-    fn h1(&self, package: &Path) -> io::Result<String> {
+    pub(crate) fn h1(&self, package: &Path) -> io::Result<String> {
         hash::h1(package, self.cache_dir.as_deref())
     }
 
@@ -199,89 +227,115 @@ impl Installer {
         wanted: &ProviderSource,
         constraints: &Constraints,
         locks: &LockFile,
-        methods: &[Method],
+        search: &Search,
         upgrade: bool,
+        watcher: Watcher,
     ) -> Result<(Installed, Lock), Diagnostic> {
+        let entry = |provider: &ProviderSource, version: &Version, obtained: Option<Obtained>| {
+            let earlier = locks.0.get(provider).filter(|lock| lock.version == *version);
+            let mut hashes = earlier.map(|lock| lock.hashes.clone()).unwrap_or_default();
+            hashes.extend(obtained.iter().flat_map(|it| it.hashes.clone()));
+            let (provider, version, reused) = (provider.clone(), version.clone(), obtained.is_none());
+            let lock = Lock { version: version.clone(), constraints: constraints.to_string(), hashes };
+            (
+                Installed {
+                    provider,
+                    version,
+                    platform: platform(),
+                    reused,
+                    assurance: obtained.and_then(|it| it.assurance),
+                },
+                lock,
+            )
+        };
+        let target = |provider, version| package::unpacked_dir(&self.providers_dir, provider, version);
         let (provider, package) = match locks.find(wanted).filter(|_| !upgrade) {
-            None => newest(wanted, constraints, methods)?,
+            None => search.newest(wanted, constraints)?,
             Some((provider, lock)) => {
                 check_allowed(provider, lock, constraints)?;
-                if self.is_in_place(provider, lock) {
-                    let done =
-                        Installed { provider: provider.clone(), version: lock.version.clone(), reused: true };
-                    return Ok((done, Lock { constraints: constraints.to_string(), ..lock.clone() }));
+                if self.h1(&target(provider, &lock.version)).is_ok_and(|hash| lock.hashes.contains(&hash)) {
+                    return Ok(entry(provider, &lock.version, None));
                 }
-                (provider.clone(), self.locked_package(provider, lock, methods)?)
+                if let Some(cached) = self.cached(provider, lock) {
+                    let placed = Staged::beside(target(provider, &lock.version))
+                        .and_then(|it| it.commit(&cached.path));
+                    placed.map_err(|error| unusable(&cached.path, &error))?;
+                    return Ok(entry(provider, &lock.version, Some(cached)));
+                }
+                (provider.clone(), search.exactly(provider, &lock.version)?)
             }
         };
-        let earlier = locks.0.get(&provider).filter(|lock| lock.version == package.version);
-        let mut hashes = earlier.map(|lock| lock.hashes.clone()).unwrap_or_default();
-        hashes.insert(self.place(&provider, &package, earlier)?);
-        let lock = Lock { version: package.version.clone(), constraints: constraints.to_string(), hashes };
-        Ok((Installed { provider, version: package.version, reused: false }, lock))
-    }
-
-    fn is_in_place(&self, provider: &ProviderSource, lock: &Lock) -> bool {
-        let dir = package::unpacked_dir(&self.providers_dir, provider, &lock.version);
-        self.h1(&dir).is_ok_and(|hash| lock.hashes.contains(&hash))
-    }
-
-    /// The peers' cache of downloads is used only for contents that the lock file vouches for.
-    fn locked_package(
-        &self,
-        provider: &ProviderSource,
-        lock: &Lock,
-        methods: &[Method],
-    ) -> Result<Package, Diagnostic> {
-        let cached = || {
-            let path = package::unpacked_dir(self.config.plugin_cache.as_ref()?, provider, &lock.version);
-            let is_vouched_for = lock.hashes.contains(&self.h1(&path).ok()?);
-            is_vouched_for.then(|| Package { version: lock.version.clone(), path, is_packed: false })
+        let (provider, package) = (&provider, &package);
+        let lock = locks.0.get(provider).filter(|lock| lock.version == package.version);
+        let order = Order {
+            installer: self,
+            remote: search.remote,
+            watcher,
+            provider,
+            package,
+            platform: search.platform,
+            lock,
         };
-        let mut offered = offered(provider, methods)?;
-        let found =
-            offered.iter().position(|package| package.version == lock.version).map(|at| offered.remove(at));
-        found.or_else(cached).ok_or_else(|| {
-            let advice = " To choose one of those, run `trueform init -upgrade`.";
-            not_found(provider, &format!("the locked version {}", lock.version), &offered, advice, methods)
-        })
+        let staged =
+            Staged::beside(target(provider, &package.version)).map_err(|error| order.failure(error))?;
+        let obtained = order.obtain(staged.scratch.path())?;
+        staged.commit(&obtained.path).map_err(|error| order.failure(error))?;
+        Ok(entry(provider, &package.version, Some(obtained)))
     }
 
-    /// Verifies a package and puts it in the data directory. Returns its `h1` checksum.
-    fn place(
-        &self,
-        provider: &ProviderSource,
-        package: &Package,
-        lock: Option<&Lock>,
-    ) -> Result<String, Diagnostic> {
-        let failed = |error| unusable(&package.path, &error);
-        let staged = package
-            .stage(&package::unpacked_dir(&self.providers_dir, provider, &package.version))
-            .map_err(failed)?;
-        if package::executable(&staged.path, provider).is_none() {
-            return Err(failed(io::Error::other(format!(
-                "it has no file terraform-provider-{}",
-                provider.name
-            ))));
-        }
-        let hash = if package.is_packed { hash::h1(&staged.path, None) } else { self.h1(&package.path) }
-            .map_err(failed)?;
-        if let Some(lock) = lock.filter(|lock| lock.pins_contents() && !lock.hashes.contains(&hash))
-            && !(package.is_packed && lock.hashes.contains(&hash::zh(&package.path).map_err(failed)?))
-        {
-            let detail = format!(
-                "{} has the checksum {hash}, which {} does not list for {provider} {}. Either the package was \
-                 changed, or the lock file was made for other platforms. If you trust the package, add that \
-                 checksum to the provider's hashes.",
-                package.path.display(),
-                lock_file::NAME,
-                package.version,
-            );
-            return Err(Diagnostic::error("Provider does not match the lock file", detail));
-        }
-        staged.commit().map_err(failed)?;
-        Ok(hash)
+    /// From our cache or the peers', but only contents that the lock file vouches for. No server is asked.
+    fn cached(&self, provider: &ProviderSource, lock: &Lock) -> Option<Obtained> {
+        let theirs = || {
+            let path = package::unpacked_dir(self.config.plugin_cache.as_ref()?, provider, &lock.version);
+            Some((self.h1(&path).ok().filter(|h1| lock.hashes.contains(h1))?, path))
+        };
+        let ours = self.shelf(provider, &lock.version, &platform()).find(&lock.hashes);
+        let (h1, path) = ours.map(|stocked| (stocked.h1, stocked.path)).or_else(theirs)?;
+        Some(Obtained { path, hashes: BTreeSet::from([h1]), assurance: Some("from the cache".to_owned()) })
     }
+}
+
+/// Each provider once, with all of its constraints.
+pub(crate) fn merged<'r>(
+    requirements: impl Iterator<Item = &'r Requirement>,
+) -> Result<Vec<(&'r ProviderSource, Constraints)>, Diagnostic> {
+    let mut wanted: BTreeMap<&ProviderSource, Constraints> = BTreeMap::new();
+    for requirement in requirements {
+        let all = wanted.entry(&requirement.provider).or_default();
+        *all = [std::mem::take(all), constraints(requirement)?].into_iter().collect();
+    }
+    Ok(wanted.into_iter().collect())
+}
+
+fn readonly(problem: String) -> Diagnostic {
+    Diagnostic::error(
+        "The lock file is read-only",
+        format!("{problem}. Run `trueform init` without -lockfile=readonly."),
+    )
+}
+
+fn check_readonly(
+    wanted: &[(&ProviderSource, Constraints)],
+    locks: &LockFile,
+    upgrade: bool,
+) -> Result<(), Diagnostic> {
+    match wanted.iter().find(|(provider, _)| locks.find(provider).is_none()) {
+        _ if upgrade => Err(readonly("-upgrade would change it".to_owned())),
+        Some((provider, _)) => Err(readonly(format!("It has no entry for {provider}"))),
+        None => Ok(()),
+    }
+}
+
+/// Every later command checks the unpacked package, for which an archive's checksum is of no use.
+fn check_usable(installed: &[Installed], before: &LockFile, after: &LockFile) -> Result<(), Diagnostic> {
+    let lacks_h1 = |done: &&Installed| {
+        let (old, new) = (&before.0[&done.provider], &after.0[&done.provider]);
+        old.pins_contents() && new.hashes.difference(&old.hashes).any(|hash| hash.starts_with("h1:"))
+    };
+    let found = installed.iter().find(lacks_h1);
+    found.map_or(Ok(()), |done| {
+        Err(readonly(format!("It has no h1 checksum of {} for {}", done.provider, done.platform)))
+    })
 }
 
 fn constraints(requirement: &Requirement) -> Result<Constraints, Diagnostic> {
@@ -292,7 +346,7 @@ fn constraints(requirement: &Requirement) -> Result<Constraints, Diagnostic> {
     })
 }
 
-fn check_allowed(
+pub(crate) fn check_allowed(
     provider: &ProviderSource,
     lock: &Lock,
     constraints: &Constraints,

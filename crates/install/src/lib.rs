@@ -1,20 +1,29 @@
-//! Finding and installing providers, in directories that OpenTofu and Terraform can take over.
-//!
-//! Packages come from local directories only: nothing here uses the network.
+//! Finding and installing providers and modules, in directories that OpenTofu and Terraform can take over.
 //!
 //! Internal to trueform: no stable API.
 
+mod cache;
 mod cli_config;
 mod cli_syntax;
 mod constraints;
 mod hash;
 mod installer;
 mod lock_file;
+mod modules;
+mod obtain;
 mod package;
+mod parallel;
+mod platforms;
+mod remote;
 mod search;
 mod version;
 
 pub use constraints::Constraints;
 pub use installer::{InstallOptions, Installed, Installer, Located, Requirement};
+pub use modules::{Manifest, Record, Wanted};
 pub use package::platform;
+pub use platforms::{Selection, Upstream};
 pub use version::Version;
+
+/// Hears, from any thread, the name of a download, how many bytes have come, and how many are to come in all.
+pub type Watcher<'w> = &'w (dyn Fn(&str, u64, Option<u64>) + Sync);

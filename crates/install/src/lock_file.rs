@@ -29,7 +29,7 @@ pub struct Lock {
 impl Lock {
     /// Whether it has a checksum of a kind that we can compute.
     pub fn pins_contents(&self) -> bool {
-        self.hashes.iter().any(|hash| hash.starts_with("h1:") || hash.starts_with("zh:"))
+        self.hashes.iter().any(|hash| crate::hash::is_computable(hash))
     }
 }
 

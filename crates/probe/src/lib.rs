@@ -2,13 +2,10 @@
 //!
 //! Internal to trueform: no stable API.
 
-use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::Agent;
+use trueform_web::is_loopback;
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig};
 
 /// For one attempt, with all of its redirects.
 const LIMIT: Duration = Duration::from_secs(10);
@@ -23,21 +20,8 @@ pub fn probe(url: &str, expected_status: u16) -> Result<bool, String> {
 
 fn probe_within(url: &str, expected_status: u16, limit: Duration) -> Result<bool, String> {
     let uri = parse(url)?;
-    #[allow(
-        deprecated,
-        reason = "the Kubernetes client uses ring too, and a probe needs no post-quantum key exchange"
-    )]
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(crypto);
-    let mut config = Agent::config_builder()
-        .timeout_global(Some(limit))
-        .http_status_as_error(false)
-        .user_agent(concat!("trueform/", env!("CARGO_PKG_VERSION")))
-        .tls_config(tls.build());
+    let mut config = trueform_web::client().timeout_global(Some(limit));
     if uri.host().is_some_and(is_loopback) {
-        // A proxy would ask its own machine.
         config = config.proxy(None);
     }
     let status = config.build().new_agent().get(uri).call().map(|response| response.status().as_u16());
@@ -58,11 +42,6 @@ fn parse(url: &str) -> Result<Uri, String> {
         }
         _ => Ok(uri),
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod adoption;
 mod command;
 mod convergence;
 pub mod deployment;
+mod directory;
 mod host;
 mod inspection;
 mod modules;
@@ -21,6 +22,7 @@ pub mod storage;
 mod variables;
 
 pub use host::{Interrupts, Listener};
+pub use modules::ModuleOptions;
 pub use project::Project;
 pub use reconcile::NOT_CONVERGED;
 pub use rounds::{Outcome, Rounds, Verdict};

@@ -1,17 +1,115 @@
-//! Where `init` has put the modules whose source is not a local path.
+//! Modules whose source is not a local path: finding them again, and installing those that are missing.
 
-use trueform_address::ModulePath;
-use trueform_config::ModuleSource;
-use trueform_syntax::Diagnostic;
+use trueform_config::{Config, ModuleSource};
+use trueform_fetch::S3Getter;
+use trueform_install::{Manifest, Record, Wanted, Watcher};
+use trueform_syntax::{Diagnostic, Diagnostics, Sources, Span};
 
-use crate::Settings;
+use crate::directory::Directory;
+use crate::{Project, Settings};
 
-pub(crate) fn locate(
-    _settings: &Settings,
-    _call: &ModulePath,
-    source: &ModuleSource,
-) -> Result<String, Diagnostic> {
-    let detail =
-        format!("trueform cannot download {} yet. Copy the module into the project.", source.address);
-    Err(Diagnostic::error("Unsupported module source", detail))
+/// What has been installed, and what a load has found missing.
+#[derive(Default)]
+pub(crate) struct Modules {
+    /// Read when it is first needed.
+    manifest: Option<Manifest>,
+    missing: Vec<Wanted>,
+}
+
+impl Modules {
+    pub fn locate(
+        &mut self,
+        settings: &Settings,
+        key: String,
+        source: &ModuleSource,
+        span: Span,
+    ) -> Result<String, Diagnostic> {
+        let wanted = Wanted::new(key, &source.address, source.version.as_deref(), span)?;
+        let manifest = self.manifest.get_or_insert_with(|| Manifest::read(&settings.data_dir()));
+        manifest.locate(&wanted, &settings.dir).map(str::to_owned).map_err(|problem| {
+            self.missing.push(wanted);
+            Diagnostic::error("Module not installed", format!("{problem}: run `trueform init`.")).at(span)
+        })
+    }
+}
+
+pub struct ModuleOptions<'o> {
+    /// Download every module again, in the newest allowed version.
+    pub upgrade: bool,
+    pub watcher: Watcher<'o>,
+    /// Hears of each module that was downloaded, with its package's name.
+    pub on_installed: &'o dyn Fn(&Record, &str),
+}
+
+impl Project {
+    /// Like [`Project::open`], but first downloads the modules that are missing, and those that they call.
+    pub fn open_installing(
+        settings: Settings,
+        options: &ModuleOptions,
+        sources: &mut Sources,
+    ) -> Result<Self, Diagnostics> {
+        let mut directory = Directory::new(settings, None)?;
+        directory.modules.manifest = options.upgrade.then(Manifest::default);
+        loop {
+            let (config, diagnostics) = directory.load(sources);
+            let missing = std::mem::take(&mut directory.modules.missing);
+            let mut manifest = directory.modules.manifest.take().unwrap_or_default();
+            let settings = &directory.settings;
+            if missing.is_empty() {
+                if config.modules.len() > 1 && !diagnostics.iter().any(Diagnostic::is_error) {
+                    write(&listing(&config, &manifest), settings)?;
+                }
+                return directory.into_project(config, diagnostics);
+            }
+            let surroundings = trueform_targets::Surroundings {
+                working_dir: settings.dir.clone(),
+                env: settings.env.clone(),
+            };
+            let s3: S3Getter = &|url| trueform_backend::get_s3_object(url, surroundings.clone());
+            for record in settings.installer()?.install_modules(&missing, s3, options.watcher)? {
+                missing
+                    .iter()
+                    .filter(|it| it.key == record.key)
+                    .for_each(|it| (options.on_installed)(&record, &it.package()));
+                manifest.insert(record);
+            }
+            // The directories have changed, whatever the next pass finds.
+            write(&manifest, settings)?;
+            directory.modules.manifest = Some(manifest);
+        }
+    }
+}
+
+/// The peers want local modules listed too, and the root.
+fn listing(config: &Config, manifest: &Manifest) -> Manifest {
+    let record = |node: &trueform_config::ModuleNode| {
+        let (key, dir) = (node.path.0.join("."), node.dir.to_string());
+        match node.source.local_path() {
+            None if !key.is_empty() => manifest.get(&key).cloned(),
+            path => Some(Record {
+                key,
+                source: path.map(|path| cleaned(&path)).unwrap_or_default(),
+                version: String::new(),
+                dir,
+            }),
+        }
+    };
+    config.modules.iter().filter_map(record).collect()
+}
+
+/// As the peers spell a local source, which they compare with the configuration's.
+fn cleaned(path: &str) -> String {
+    match trueform_config::join(".", path) {
+        path if path == "." || path == ".." => path + "/",
+        path if path.starts_with("../") => path,
+        path if path.starts_with('/') => format!("file://{path}"),
+        path => format!("./{path}"),
+    }
+}
+
+fn write(manifest: &Manifest, settings: &Settings) -> Result<(), Diagnostic> {
+    let dir = settings.data_dir();
+    manifest.write(&dir).map_err(|error| {
+        Diagnostic::error("Cannot list the installed modules", format!("{}: {error}.", dir.display()))
+    })
 }

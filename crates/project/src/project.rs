@@ -1,20 +1,14 @@
 //! A root module's configuration.
 
-use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 
-use trueform_address::ModulePath;
-use trueform_config::{
-    Config, Constants, Inputs, Module, ModuleFiles, ModuleSource, Origin, Snapshot, is_configuration_file,
-};
-use trueform_install::{Constraints, Version};
+use trueform_config::{Config, Constants, Inputs, is_configuration_file};
 use trueform_plan::SavedPlan;
-use trueform_store::Machine;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources, decode_text};
 use trueform_value::{Str, Value};
 
-use crate::{Assignment, LANGUAGE_VERSION, Settings};
+use crate::directory::Directory;
+use crate::{Assignment, Settings};
 
 pub struct Project {
     pub settings: Settings,
@@ -24,46 +18,17 @@ pub struct Project {
     pub(crate) inputs: Inputs,
 }
 
-/// A directory, or the copy of one that a saved plan carries.
-struct Directory<'d> {
-    settings: &'d Settings,
-    workspace: &'d str,
-    snapshot: Option<&'d Snapshot>,
-}
-
-impl Origin for Directory<'_> {
-    fn files(&mut self, dir: &str) -> Result<ModuleFiles, String> {
-        let Some(snapshot) = self.snapshot else { return read_module(&self.settings.dir, dir) };
-        snapshot
-            .get(dir)
-            .cloned()
-            .ok_or_else(|| format!("The plan file lacks the module in {dir}. Plan again."))
-    }
-
-    fn inputs(&mut self, root: &Module, sources: &mut Sources) -> Inputs {
-        let (variables, diagnostics) = crate::variables::collect(self.settings, root, sources);
-        Inputs {
-            variables,
-            diagnostics,
-            workspace: self.workspace.to_owned(),
-            working_dir: self.settings.working_dir.to_string_lossy().into_owned(),
-            environment: Arc::new(Machine {
-                dir: self.settings.dir.clone(),
-                plan_time: None,
-                applying: false,
-            }),
-        }
-    }
-
-    fn locate(&mut self, call: &ModulePath, source: &ModuleSource) -> Result<String, Diagnostic> {
-        crate::modules::locate(self.settings, call, source)
-    }
-}
-
 impl Project {
     /// Reads the configuration in the settings' directory. Spans point into `sources`, also after an error.
     pub fn open(settings: Settings, sources: &mut Sources) -> Result<Self, Diagnostics> {
-        Self::load(settings, None, sources)
+        Directory::new(settings, None)?.open(sources)
+    }
+
+    /// Without the modules that it calls, which need not be installed. It serves to find the state.
+    pub fn open_root(settings: Settings, sources: &mut Sources) -> Result<Self, Diagnostics> {
+        let mut directory = Directory::new(settings, None)?;
+        directory.follows_calls = false;
+        directory.open(sources)
     }
 
     /// With the configuration and the variables that a saved plan carries. A value that was typed again
@@ -81,7 +46,7 @@ impl Project {
         settings
             .assignments
             .extend(others.iter().map(|(name, value)| Assignment::Value(name.to_string(), (*value).clone())));
-        let project = Self::load(settings, Some(&saved.configuration), sources)?;
+        let project = Directory::new(settings, Some(&saved.configuration))?.open(sources)?;
         let differs = |(name, planned): &(&Str, &Value)| {
             project.inputs.variables.get(*name).is_some_and(|it| !planned.same(it))
         };
@@ -115,23 +80,7 @@ impl Project {
         let given = self.inputs.variables.iter();
         settings.assignments =
             given.map(|(name, value)| Assignment::Value(name.to_string(), value.clone())).collect();
-        Self::load(settings, Some(&snapshot), sources)
-    }
-
-    fn load(
-        mut settings: Settings,
-        snapshot: Option<&Snapshot>,
-        sources: &mut Sources,
-    ) -> Result<Self, Diagnostics> {
-        settings.attach_running_providers()?;
-        let workspace = crate::storage::workspace(&settings)?;
-        let mut directory = Directory { settings: &settings, workspace: &workspace, snapshot };
-        let (config, inputs, mut diagnostics) = Config::load(&mut directory, sources);
-        diagnostics.extend(check_language_version(&config));
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(diagnostics);
-        }
-        Ok(Self { workspace, settings, config, warnings: diagnostics, inputs })
+        Directory::new(settings, Some(&snapshot))?.open(sources)
     }
 
     /// The root module's variables, locals and paths, for what is evaluated before any provider runs.
@@ -151,23 +100,9 @@ impl Project {
     }
 }
 
-fn read_module(root: &Path, dir: &str) -> Result<ModuleFiles, String> {
-    let unreadable =
-        |error: std::io::Error| format!("The directory {dir:?} cannot be read: {error}. Check the path.");
-    let mut files = ModuleFiles::new();
-    for entry in fs::read_dir(root.join(dir)).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if is_configuration_file(&name) && !entry.path().is_dir() {
-            files.insert(name.clone(), read_text(&entry.path(), &Path::new(dir).join(name))?.into());
-        }
-    }
-    Ok(files)
-}
-
 /// `shown` is the name for messages.
 pub(crate) fn read_text(path: &Path, shown: &Path) -> Result<String, String> {
-    let text = fs::read(path).map_err(|error| error.to_string()).and_then(decode_text);
+    let text = std::fs::read(path).map_err(|error| error.to_string()).and_then(decode_text);
     text.map_err(|cause| {
         format!(
             "{} cannot be read: {}.",
@@ -175,24 +110,4 @@ pub(crate) fn read_text(path: &Path, shown: &Path) -> Result<String, String> {
             cause.trim_end_matches('.')
         )
     })
-}
-
-fn check_language_version(config: &Config) -> Diagnostics {
-    let version = Version::new(LANGUAGE_VERSION.0, LANGUAGE_VERSION.1, LANGUAGE_VERSION.2);
-    let required = config.modules.iter().flat_map(|node| &node.module.required_versions);
-    let mut errors: Diagnostics = required
-        .filter_map(|(text, span)| {
-            let error = match text.parse::<Constraints>() {
-                Ok(constraints) if constraints.allows(&version) => return None,
-                Ok(_) => Diagnostic::error(
-                    "Unsupported language version",
-                    format!("trueform implements {version}. Widen the constraint."),
-                ),
-                Err(error) => Diagnostic::error("Invalid version constraint", format!("{error}.")),
-            };
-            Some(error.at(*span))
-        })
-        .collect();
-    errors.dedup();
-    errors
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use trueform_address::ProviderSource;
-use trueform_install::{InstallOptions, Installed, Installer, Requirement};
+use trueform_fetch::Env;
+use trueform_install::{InstallOptions, Installed, Installer, Requirement, Watcher};
 use trueform_plugin::{Plugin, PluginSpec};
 use trueform_provider::Factory;
 use trueform_state::State;
@@ -23,10 +24,11 @@ pub(crate) struct Found {
 const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 
 impl Settings {
-    fn installer(&self) -> Result<Installer, Diagnostic> {
-        Installer::new(&self.dir, &self.data_dir(), self.cache_dir().as_deref(), |name| {
-            self.var(name).map(Into::into)
-        })
+    pub(crate) fn installer(&self) -> Result<Installer, Diagnostic> {
+        // Modules are listed by their path from the root module, which is what `path.module` shows.
+        let data_dir = self.data_dir();
+        let data_dir = data_dir.strip_prefix(&self.dir).unwrap_or(&data_dir);
+        Installer::new(&self.dir, data_dir, self.cache_dir().as_deref(), Env(self.env.clone()))
     }
 
     /// What the lock file has selected, if it can be read.
@@ -107,19 +109,26 @@ impl Project {
         Ok(())
     }
 
-    pub fn install(
-        &mut self,
-        state: &State,
-        options: &InstallOptions,
-    ) -> Result<Vec<Installed>, Diagnostics> {
-        if !self.needs_plugins(state) {
-            return Ok(Vec::new());
-        }
+    /// The installer, and the providers that are its business.
+    pub fn plugins(&mut self, state: &State) -> Result<(Installer, Vec<Requirement>), Diagnostic> {
         let installer = self.installer()?;
         self.keep_hosts(&installer, state)?;
         let mut plugins = self.requirements(state);
         plugins.retain(|requirement| self.in_process(&requirement.provider).is_none());
-        installer.install(&plugins, options)
+        Ok((installer, plugins))
+    }
+
+    pub fn install(
+        &mut self,
+        state: &State,
+        options: &InstallOptions,
+        watcher: Watcher,
+    ) -> Result<Vec<Installed>, Diagnostics> {
+        if !self.needs_plugins(state) {
+            return Ok(Vec::new());
+        }
+        let (installer, plugins) = self.plugins(state)?;
+        installer.install(&plugins, options, watcher, &mut self.warnings)
     }
 
     pub(crate) fn find_providers(&mut self, state: &State) -> Result<Found, Diagnostics> {

@@ -24,6 +24,8 @@ pub struct Settings {
     pub env: BTreeMap<OsString, OsString>,
     /// Values for the root module's variables. They override the environment and the automatic files.
     pub assignments: Vec<Assignment>,
+    /// A state file to use in place of the local backend's.
+    pub state_file: Option<PathBuf>,
     /// These need no installing, and take the place of any plugin with their source.
     pub in_process: Vec<(ProviderSource, Arc<dyn Factory>)>,
     pub probe: Probe,
@@ -43,6 +45,7 @@ impl Settings {
             dir,
             env: std::env::vars_os().collect(),
             assignments: Vec::new(),
+            state_file: None,
             in_process,
             probe: Arc::new(trueform_probe::probe),
             secrets: Arc::default(),

@@ -103,7 +103,7 @@ impl Job<'_> {
     pub fn install(&self) -> Result<(), Diagnostics> {
         let mut project = self.project()?;
         let state = project.read_state()?;
-        for installed in project.install(&state, &InstallOptions::default())? {
+        for installed in project.install(&state, &InstallOptions::default(), &|_, _, _| {})? {
             self.reporter.log(&format!("Using {} v{}", installed.provider, installed.version));
         }
         self.reporter.warn(&project.warnings);

@@ -68,14 +68,13 @@ pub(super) fn generate(
     run.project().reopened_with(path, text, &mut context.console.sources.borrow_mut())
 }
 
-fn block(config: &Config, Imported { address, id, value, schema, record, .. }: &Imported) -> String {
+fn block(config: &Config, Imported { address, value, schema, record, .. }: &Imported) -> String {
     let (root, implied) = (config.root(), ProviderRef::implied(&address.resource.type_name));
     let is_used = |name: &&ProviderRef| config.resolve_provider(0, name).as_ref() == Some(&*record.provider);
     let named = root.imports.iter().filter_map(|import| import.provider.as_ref());
     let provider = [&implied].into_iter().chain(named).find(is_used).filter(|name| **name != implied);
     trueform_render::generated_block(
         &address.resource,
-        id,
         provider.map(ToString::to_string).as_deref(),
         &schema.block,
         value,

@@ -70,7 +70,7 @@ pub(super) fn outputs(console: &Console, outputs: &BTreeMap<Str, Output>, secret
 }
 
 pub(super) fn output(context: &Context, flags: &flags::Output) -> Outcome {
-    let (console, outputs) = (context.console, context.project()?.read_state()?.outputs);
+    let (console, outputs) = (context.console, context.root_project()?.read_state()?.outputs);
     console.shows_sensitive.set(flags.show_sensitive);
     let Some(name) = &flags.name else {
         if outputs.is_empty() && !flags.json {

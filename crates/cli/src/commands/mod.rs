@@ -5,6 +5,7 @@ pub(crate) mod components;
 mod evaluate;
 pub(crate) mod format;
 pub(crate) mod import;
+pub(crate) mod init;
 mod inspect;
 mod plan;
 pub(crate) mod provider;
@@ -35,37 +36,41 @@ struct Context<'c> {
     settings: Settings,
 }
 
-pub(crate) fn run(Invocation { flags, assignments }: Invocation) -> Status {
+pub(crate) fn run(Invocation { flags, assignments, state_file }: Invocation) -> Status {
     let console = Console::new(flags.no_color);
-    let outcome = Context::new(&console, flags.chdir, assignments).and_then(|context| match flags.command {
-        Command::Init(flags) => setup::init(&context, &flags),
-        Command::Validate(flags) => setup::validate(&context, &flags),
-        Command::Version(flags) => Ok(setup::version(&context, flags.json)),
-        Command::Plan(flags) => plan::plan(&context, &flags),
-        Command::Observe(flags) => components::observe(&context, &flags),
-        Command::Apply(flags) => apply::apply(&context, &flags),
-        Command::Destroy(mut flags) => {
-            flags.planning.destroy = true;
-            apply::apply(&context, &flags)
-        }
-        Command::Reconcile(flags) => reconcile::reconcile(&context, &flags),
-        Command::Orphans(flags) => reconcile::orphans(&context, &flags),
-        Command::Prune(flags) => reconcile::prune(&context, &flags),
-        Command::Show(flags) => inspect::show(&context, &flags),
-        Command::Output(flags) => inspect::output(&context, &flags),
-        Command::Storage(verb) => storage::run(&context, verb),
-        Command::Components(verb) => components::run(&context, verb),
-        Command::Provider(verb) => provider::run(&context, verb),
-        Command::Refresh(flags) => apply::refresh(&context, &flags),
-        Command::Import(flags) => import::import(&context, &flags),
-        Command::Taint(flags) => state::taint(&context, &flags, true),
-        Command::Untaint(flags) => state::taint(&context, &flags, false),
-        Command::Console => evaluate::console(&context),
-        Command::Fmt(flags) => format::format(&context, &flags),
-        Command::Providers(flags) => providers::providers(&context, &flags),
-        Command::Completion { shell } => Ok(setup::completion(&context, shell)),
-        Command::State(command) => state::state(&context, &command),
-    });
+    let outcome =
+        Context::new(&console, flags.chdir, assignments, state_file).and_then(|context| {
+            match flags.command {
+                Command::Init(flags) => init::init(&context, &flags),
+                Command::Get(flags) => init::get(&context, &flags),
+                Command::Validate(flags) => setup::validate(&context, &flags),
+                Command::Version(flags) => Ok(setup::version(&context, flags.json)),
+                Command::Plan(flags) => plan::plan(&context, &flags),
+                Command::Observe(flags) => components::observe(&context, &flags),
+                Command::Apply(flags) => apply::apply(&context, &flags),
+                Command::Destroy(mut flags) => {
+                    flags.planning.destroy = true;
+                    apply::apply(&context, &flags)
+                }
+                Command::Reconcile(flags) => reconcile::reconcile(&context, &flags),
+                Command::Orphans(flags) => reconcile::orphans(&context, &flags),
+                Command::Prune(flags) => reconcile::prune(&context, &flags),
+                Command::Show(flags) => inspect::show(&context, &flags),
+                Command::Output(flags) => inspect::output(&context, &flags),
+                Command::Storage(verb) => storage::run(&context, verb),
+                Command::Components(verb) => components::run(&context, verb),
+                Command::Provider(verb) => provider::run(&context, verb),
+                Command::Refresh(flags) => apply::refresh(&context, &flags),
+                Command::Import(flags) => import::import(&context, &flags),
+                Command::Taint(flags) => state::taint(&context, &flags, true),
+                Command::Untaint(flags) => state::taint(&context, &flags, false),
+                Command::Console => evaluate::console(&context),
+                Command::Fmt(flags) => format::format(&context, &flags),
+                Command::Providers(flags) => providers::providers(&context, &flags),
+                Command::Completion { shell } => Ok(setup::completion(&context, shell)),
+                Command::State(command) => state::state(&context, &command),
+            }
+        });
     match outcome.and_then(|status| console.failure().map_or(Ok(status), |error| Err(error.into()))) {
         Ok(status) => status,
         Err(errors) => {
@@ -80,6 +85,7 @@ impl<'c> Context<'c> {
         console: &'c Console,
         chdir: Option<PathBuf>,
         assignments: Result<Vec<Assignment>, ()>,
+        state_file: Option<PathBuf>,
     ) -> Result<Self, Diagnostics> {
         let assignments = assignments
             .map_err(|()| Diagnostic::error("Invalid -var option", "Write it as -var NAME=VALUE."))?;
@@ -95,6 +101,7 @@ impl<'c> Context<'c> {
             settings: Settings {
                 working_dir,
                 assignments,
+                state_file,
                 ..Settings::new(std::env::current_dir().map_err(lost)?)
             },
         })
@@ -102,6 +109,11 @@ impl<'c> Context<'c> {
 
     fn project(&self) -> Result<Project, Diagnostics> {
         Project::open(self.settings.clone(), &mut self.console.sources.borrow_mut())
+    }
+
+    /// For the commands that need only the state.
+    fn root_project(&self) -> Result<Project, Diagnostics> {
+        Project::open_root(self.settings.clone(), &mut self.console.sources.borrow_mut())
     }
 
     fn reporter(&self, walk: &flags::Walk) -> Result<Reporter<'c>, Diagnostic> {

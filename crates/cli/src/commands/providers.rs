@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value as Json, json};
+use trueform_address::ProviderSource;
 use trueform_config::{Config, ModuleId};
+use trueform_install::{Installed, Installer, Requirement, Selection, Upstream, Watcher};
 use trueform_project::{Interrupts, Locking, Run};
 use trueform_provider::{Catalog, TypeKind};
 use trueform_render::json;
+use trueform_syntax::{Diagnostic, Diagnostics};
 
-use super::{Context, Outcome};
+use super::{Context, Outcome, init};
 use crate::Status;
+use crate::downloads::Downloads;
 use crate::reporter::Reporter;
 
 #[derive(Args)]
@@ -28,13 +33,91 @@ enum Verb {
         #[arg(long, required = true)]
         json: bool,
     },
+    /// Add the checksums of other platforms' packages to the lock file
+    Lock {
+        /// Only these; by default all that the configuration needs
+        providers: Vec<ProviderSource>,
+        #[command(flatten)]
+        platforms: Platforms,
+        /// Take the packages from this directory, not from their registries
+        #[arg(long, value_name = "DIR")]
+        fs_mirror: Option<PathBuf>,
+        /// Take them from this network mirror
+        #[arg(long, value_name = "URL", conflicts_with = "fs_mirror")]
+        net_mirror: Option<String>,
+    },
+    /// Copy the packages into a directory that can serve as a mirror
+    Mirror {
+        dir: PathBuf,
+        #[command(flatten)]
+        platforms: Platforms,
+    },
+}
+
+#[derive(Args)]
+struct Platforms {
+    /// Such as linux_amd64; may be repeated; by default this machine's
+    #[arg(long, value_name = "OS_ARCH", value_parser = platform)]
+    platform: Vec<String>,
+}
+
+fn platform(text: &str) -> Result<String, &'static str> {
+    let is_word = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_valid = text.split_once('_').is_some_and(|(os, arch)| is_word(os) && is_word(arch));
+    is_valid.then(|| text.to_owned()).ok_or("write it as OS_ARCH, such as darwin_arm64")
 }
 
 pub(super) fn providers(context: &Context, flags: &Flags) -> Outcome {
     match &flags.verb {
         None => requirements(context),
         Some(Verb::Schema { .. }) => schemas(context),
+        Some(Verb::Lock { providers, platforms, fs_mirror, net_mirror }) => {
+            let upstream = fs_mirror
+                .clone()
+                .map(Upstream::Directory)
+                .or(net_mirror.clone().map(Upstream::NetworkMirror));
+            fetch(context, providers, platforms, upstream.unwrap_or_default(), "Locked", Installer::lock)
+        }
+        Some(Verb::Mirror { dir, platforms }) => {
+            fetch(context, &[], platforms, Upstream::Registries, "Mirrored", |installer, all| {
+                installer.mirror(all, dir)
+            })
+        }
     }
+}
+
+fn fetch(
+    context: &Context,
+    only: &[ProviderSource],
+    platforms: &Platforms,
+    upstream: Upstream,
+    verb: &str,
+    work: impl FnOnce(&Installer, &Selection) -> Result<Vec<Installed>, Diagnostics>,
+) -> Outcome {
+    let (installer, mut requirements) = context.project()?.plugins(&Default::default())?;
+    let is = |named: &ProviderSource, it: &Requirement| {
+        *named == it.provider
+            || it.provider.has_default_host() && *named == it.provider.at_host(ProviderSource::DEFAULT_HOST)
+    };
+    if let Some(stranger) = only.iter().find(|named| !requirements.iter().any(|it| is(named, it))) {
+        return Err(Diagnostic::error(
+            "Invalid provider argument",
+            format!("The configuration does not need {stranger}."),
+        )
+        .into());
+    }
+    requirements.retain(|it| only.is_empty() || only.iter().any(|named| is(named, it)));
+    let downloads = Downloads::default();
+    let watcher: Watcher = &|name, done, total| downloads.advance(name, done, total);
+    let fetched = work(
+        &installer,
+        &Selection { requirements: &requirements, platforms: &platforms.platform, upstream, watcher },
+    );
+    downloads.clear();
+    fetched?
+        .iter()
+        .for_each(|done| context.console.say(&init::line(verb, done, &format!(" for {}", done.platform))));
+    Ok(Status::Done)
 }
 
 fn requirements(context: &Context) -> Outcome {

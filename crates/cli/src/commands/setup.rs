@@ -1,7 +1,6 @@
-//! `init`, `validate`, `version` and `completion`: the commands that read no object.
+//! `validate`, `version` and `completion`: the commands that read no object.
 
 use serde_json::json;
-use trueform_install::InstallOptions;
 use trueform_project::{Interrupts, LANGUAGE_VERSION, Locking, Run};
 use trueform_render::Tone;
 use trueform_syntax::{Diagnostic, Diagnostics};
@@ -9,26 +8,6 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 use super::{Context, Outcome};
 use crate::reporter::Reporter;
 use crate::{Status, flags};
-
-pub(super) fn init(context: &Context, flags: &flags::Init) -> Outcome {
-    let (console, mut project) = (context.console, context.project()?);
-    let state = super::storage::init(context, &mut project, &flags.storage)?;
-    for done in project
-        .install(&state, &InstallOptions { plugin_dirs: flags.plugin_dir.clone(), upgrade: flags.upgrade })?
-    {
-        let how = if done.reused { "Using previously-installed" } else { "Installed" };
-        console
-            .say(&format!("- {how} {}/{} v{}\n", done.provider.namespace, done.provider.name, done.version));
-    }
-    console.report(&project.warnings);
-    let message = if project.has_files() {
-        "trueform has been successfully initialized!"
-    } else {
-        "trueform initialized in an empty directory!"
-    };
-    console.say(&format!("\n{}\n", console.style().paint(Tone::Green, message)));
-    Ok(Status::Done)
-}
 
 pub(super) fn validate(context: &Context, flags: &flags::Validate) -> Outcome {
     let (console, as_json) = (context.console, flags.json);

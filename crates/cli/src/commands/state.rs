@@ -84,7 +84,7 @@ pub(super) fn state(context: &Context, verb: &Verb) -> Outcome {
         Verb::Storage(verb) => return storage::state(context, verb),
         Verb::Show { address } => return show(context, address),
         Verb::List { addresses, id } => {
-            let state = context.project()?.read_state()?;
+            let state = context.root_project()?.read_state()?;
             let mut instances = named(&state, addresses)?;
             instances.retain(|instance| id.as_ref().is_none_or(|id| state.ids_at(instance).contains(id)));
             // As in the peers: in the order asked for, and the shallower modules first.
@@ -176,7 +176,7 @@ impl Edit {
         dry_run: bool,
         edit: impl FnOnce(&mut State) -> Result<T, Diagnostic>,
     ) -> Result<T, trueform_syntax::Diagnostics> {
-        let project = context.project()?;
+        let project = context.root_project()?;
         Ok(if dry_run {
             edit(&mut project.read_state()?)
         } else {

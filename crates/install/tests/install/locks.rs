@@ -2,7 +2,8 @@ use sha2::{Digest, Sha256};
 
 use crate::*;
 
-const UPGRADE: &InstallOptions = &InstallOptions { plugin_dirs: Vec::new(), upgrade: true };
+const UPGRADE: &InstallOptions =
+    &InstallOptions { plugin_dirs: Vec::new(), upgrade: true, is_readonly: false };
 
 fn entry(provider: &str, hash: &str) -> String {
     format!("provider \"{provider}\" {{\n  version = \"1.0.0\"\n  hashes = [\n    \"{hash}\",\n  ]\n}}\n")
@@ -15,7 +16,11 @@ fn the_locked_version_holds_until_an_upgrade() {
     home.publish("mirror", TOFU, "1.0.0");
     home.init("").unwrap();
     home.publish("mirror", TOFU, "2.0.0");
-    assert!(home.installer().install(&[thing("")], &InstallOptions::default()).unwrap()[0].reused);
+    assert!(
+        home.installer().install(&[thing("")], &InstallOptions::default(), SILENT, &mut Vec::new()).unwrap()
+            [0]
+        .reused
+    );
     fs::remove_dir_all(home.path("root/.terraform")).unwrap();
     fails_with(home.locate(""), "run `trueform init`");
     assert_eq!(home.init("").unwrap(), "1.0.0");

@@ -14,6 +14,7 @@ use trueform_install::*;
 
 const TOFU: &str = "registry.opentofu.org";
 const TERRAFORM: &str = "registry.terraform.io";
+const SILENT: Watcher = &|_, _, _| {};
 const LOCK: &str = "root/.terraform.lock.hcl";
 
 /// A home directory with a root module in `root`, whose `.tofurc` names the mirror `mirror`.
@@ -23,6 +24,11 @@ impl Home {
     fn new() -> Self {
         let home = Self(TempDir::new().unwrap());
         fs::create_dir(home.path("root")).unwrap();
+        // So that no test asks a real registry.
+        home.write(
+            ".terraform.d/hosts.tfrc",
+            [TOFU, TERRAFORM].map(|host| format!("host {host:?} {{ services = {{}} }}\n")).concat(),
+        );
         home.configure(r#"filesystem_mirror { path = "../mirror" }"#);
         home
     }
@@ -66,10 +72,9 @@ impl Home {
     }
 
     fn installer_with(&self, env: &[(&str, &str)]) -> Result<Installer, String> {
-        let env = |name: &str| {
-            let mut set = env.iter().copied().chain([("HOME", ""), ("XDG_DATA_DIRS", "share")]);
-            set.find(|(known, _)| *known == name).map(|(_, path)| self.path(path).into_os_string())
-        };
+        let set = [("HOME", ""), ("XDG_DATA_DIRS", "share")].into_iter().chain(env.iter().copied());
+        let env =
+            trueform_fetch::Env(set.map(|(name, path)| (name.into(), self.path(path).into())).collect());
         Installer::new(&self.path("root"), Path::new(".terraform"), Some(&self.path("cache")), env)
             .map_err(|error| error.detail)
     }
@@ -80,7 +85,7 @@ impl Home {
 
     /// The version of `acme/thing` that was installed.
     fn init_with(&self, constraint: &str, options: &InstallOptions) -> Result<String, String> {
-        let installed = self.installer().install(&[thing(constraint)], options);
+        let installed = self.installer().install(&[thing(constraint)], options, SILENT, &mut Vec::new());
         installed
             .map(|installed| installed[0].version.to_string())
             .map_err(|mut errors| errors.remove(0).detail)

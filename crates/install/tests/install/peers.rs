@@ -55,7 +55,9 @@ fn run(home: &Home, peer: &str, verb: &str) {
 fn a_peer_takes_over_our_directory_and_would_have_locked_the_same() {
     for (peer, host) in PEERS {
         let (home, requirement) = module(host);
-        home.installer().install(&[requirement], &InstallOptions::default()).unwrap();
+        home.installer()
+            .install(&[requirement], &InstallOptions::default(), SILENT, &mut Vec::new())
+            .unwrap();
         let ours = home.read(LOCK);
         run(&home, peer, "plan");
         run(&home, peer, "init");
@@ -75,7 +77,12 @@ fn we_run_in_a_peers_directory_without_any_mirror() {
         let theirs = home.read(LOCK);
         home.configure("direct {}");
         assert!(home.installer().locate(&requirement).unwrap().executable.is_file());
-        assert!(home.installer().install(&[requirement], &InstallOptions::default()).unwrap()[0].reused);
+        assert!(
+            home.installer()
+                .install(&[requirement], &InstallOptions::default(), SILENT, &mut Vec::new())
+                .unwrap()[0]
+                .reused
+        );
         assert_eq!(home.read(LOCK), theirs);
     }
 }

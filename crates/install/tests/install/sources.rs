@@ -10,7 +10,7 @@ fn the_newest_allowed_version_is_linked_from_the_first_mirror_that_serves_it() {
            filesystem_mirror { path = "../other", include = ["example.com/*/*"] }
            filesystem_mirror { path = "../first", include = ["*/*/*",] } /* another */
            filesystem_mirror { path = "../second" }
-           direct {}"#,
+           direct { exclude = ["acme/*"] }"#,
     );
     for (mirror, version) in
         [("barred", "1.9.0"), ("other", "1.9.0"), ("first", "1.2.0"), ("first", "1.10.0-rc1")]
@@ -56,7 +56,7 @@ fn without_a_configuration_the_implied_mirrors_are_searched() {
             ".tofurc",
             "credentials \"example.com\" {\n token = <<E\nx\nE\n}\ndisable_checkpoint = true",
         );
-        fails_with(home.init(""), "Downloading (direct) is not supported yet");
+        fails_with(home.init(""), "does not offer the service providers.v1");
         home.publish(mirror, TOFU, "1.0.0");
         home.init("").unwrap();
         assert_eq!(home.locate("").unwrap(), mirror);
@@ -68,7 +68,8 @@ fn plugin_dirs_replace_every_other_source() {
     let home = Home::new();
     home.publish("mirror", TOFU, "2.0.0");
     home.publish("root/vendor", TOFU, "1.0.0");
-    let only = |dir: &str| InstallOptions { plugin_dirs: vec![dir.into()], upgrade: true };
+    let only =
+        |dir: &str| InstallOptions { plugin_dirs: vec![dir.into()], upgrade: true, is_readonly: false };
     fails_with(home.init_with("> 1.0", &only("vendor")), "Found: 1.0.0. Searched: ");
     assert_eq!(home.init_with("", &only("vendor")).unwrap(), "1.0.0");
     assert_eq!(home.init_with("", &only(".terraform/providers")).unwrap(), "1.0.0");
@@ -95,7 +96,10 @@ fn an_override_needs_no_init_and_is_announced() {
     home.write("build/terraform-provider-thingy", "other");
     home.write("build/terraform-provider-thing", "built");
     assert_eq!(home.locate("9.9.9").unwrap(), "built");
-    assert_eq!(home.installer().install(&[thing("")], &InstallOptions::default()), Ok(Vec::new()));
+    assert_eq!(
+        home.installer().install(&[thing("")], &InstallOptions::default(), SILENT, &mut Vec::new()),
+        Ok(Vec::new())
+    );
     assert!(home.installer().warnings()[0].detail.contains("acme/thing from "));
 }
 
@@ -108,7 +112,13 @@ fn a_named_configuration_wins_and_may_be_json() {
         r#"{"provider_installation": [{"filesystem_mirror": [{"path": "..\u002felsewhere"}]}]}"#,
     );
     let named = |file| home.installer_with(&[("TF_CLI_CONFIG_FILE", file)]).unwrap();
-    assert_eq!(named("named").install(&[thing("")], &InstallOptions::default()).unwrap().len(), 1);
+    assert_eq!(
+        named("named")
+            .install(&[thing("")], &InstallOptions::default(), SILENT, &mut Vec::new())
+            .unwrap()
+            .len(),
+        1
+    );
     assert_eq!(named("missing").warnings()[0].summary, "CLI configuration not found");
 }
 

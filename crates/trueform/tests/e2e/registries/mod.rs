@@ -1,1 +1,8 @@
 //! Providers and modules from registries and other remote sources.
+//!
+//! The registry is ours, written from the published protocols. OpenTofu installs from it too, which shows it faithful.
+
+mod modules;
+mod providers;
+mod release;
+mod server;

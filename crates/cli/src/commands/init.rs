@@ -1,0 +1,93 @@
+//! `init` and `get`: modules, the backend, then providers.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use trueform_install::{InstallOptions, Installed, Record};
+use trueform_project::{ModuleOptions, Project};
+use trueform_render::{Tone, inert};
+use trueform_syntax::Diagnostics;
+
+use super::{Context, Outcome, storage};
+use crate::Status;
+use crate::downloads::Downloads;
+use crate::flags::Switch;
+
+#[derive(Args)]
+pub(crate) struct Flags {
+    /// Look for providers only here; may be repeated
+    #[arg(long, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+    /// Choose the newest allowed versions, whatever is locked or installed
+    #[arg(long, switch = false)]
+    upgrade: bool,
+    /// With readonly, install only what the lock file has, and never change it
+    #[arg(long, value_parser = ["readonly"], value_name = "MODE")]
+    lockfile: Option<String>,
+    /// With false, download no module
+    #[arg(long, switch = true)]
+    get: bool,
+    #[command(flatten)]
+    storage: storage::InitFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Get {
+    /// Download every module again, in the newest allowed version
+    #[arg(long, switch = false)]
+    update: bool,
+}
+
+pub(super) fn init(context: &Context, flags: &Flags) -> Outcome {
+    let (console, downloads) = (context.console, Downloads::default());
+    let mut project = if flags.get { with_modules(context, flags.upgrade)? } else { context.project()? };
+    let state = storage::init(context, &mut project, &flags.storage)?;
+    let options = InstallOptions {
+        plugin_dirs: flags.plugin_dir.clone(),
+        upgrade: flags.upgrade,
+        is_readonly: flags.lockfile.is_some(),
+    };
+    let installed =
+        project.install(&state, &options, &|name, done, total| downloads.advance(name, done, total));
+    downloads.clear();
+    console.report(&project.warnings);
+    for done in installed? {
+        console.say(&line(if done.reused { "Using previously-installed" } else { "Installed" }, &done, ""));
+    }
+    let message = match project.has_files() {
+        true => "trueform has been successfully initialized!",
+        false => "trueform initialized in an empty directory!",
+    };
+    console.say(&format!("\n{}\n", console.style().paint(Tone::Green, message)));
+    Ok(Status::Done)
+}
+
+pub(super) fn line(
+    verb: &str,
+    Installed { provider, version, assurance, .. }: &Installed,
+    more: &str,
+) -> String {
+    let host = if provider.has_default_host() { String::new() } else { format!("{}/", provider.host) };
+    let assurance = assurance.as_ref().map(|assurance| format!(" ({assurance})")).unwrap_or_default();
+    format!("- {verb} {host}{}/{} v{version}{more}{assurance}\n", provider.namespace, provider.name)
+}
+
+pub(super) fn get(context: &Context, flags: &Get) -> Outcome {
+    context.console.report(&with_modules(context, flags.update)?.warnings);
+    Ok(Status::Done)
+}
+
+fn with_modules(context: &Context, upgrade: bool) -> Result<Project, Diagnostics> {
+    let downloads = Downloads::default();
+    let on_installed = &|record: &Record, package: &str| {
+        downloads.clear();
+        let package = format!("{package} {}", record.version);
+        context.console.say(&inert(&format!("- Downloaded {} for {}\n", package.trim_end(), record.key)));
+    };
+    let options = ModuleOptions {
+        upgrade,
+        watcher: &|name, done, total| downloads.advance(name, done, total),
+        on_installed,
+    };
+    Project::open_installing(context.settings.clone(), &options, &mut context.console.sources.borrow_mut())
+}

@@ -1,0 +1,207 @@
+//! Modules from registries, repositories and archives, in the directories where the peers keep them.
+
+mod address;
+mod manifest;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use serde::Deserialize;
+use trueform_fetch::{Fetcher, S3Getter, Source};
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
+
+use crate::remote::Remote;
+use crate::{Constraints, Installer, Version, Watcher, parallel};
+use address::{Address, Package, RegistryModule};
+pub use manifest::{Manifest, Record};
+
+const SERVICE: &str = "modules.v1";
+
+/// What one call asks for.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub key: String,
+    address: Address,
+    constraints: Constraints,
+    span: Span,
+}
+
+impl Wanted {
+    pub fn new(key: String, source: &str, version: Option<&str>, span: Span) -> Result<Self, Diagnostic> {
+        let error = |summary: &str, detail: String| Diagnostic::error(summary, detail).at(span);
+        let address = Address::parse(source)
+            .map_err(|cause| error("Invalid module source", format!("It cannot be used: {cause}.")))?;
+        let constraints = match (version, &address.package) {
+            (Some(_), Package::Direct(_)) => {
+                Err("Only a registry's modules have versions. For a repository, add ?ref=TAG".to_owned())
+            }
+            _ => version.unwrap_or_default().parse(),
+        };
+        let constraints =
+            constraints.map_err(|cause| error("Invalid version constraint", format!("{cause}.")))?;
+        Ok(Self { key, address, constraints, span })
+    }
+
+    /// For people, without any secret.
+    pub fn package(&self) -> String {
+        self.address.package.to_string()
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::error("Cannot download a module", format!("For {}: {cause}.", self.address.package))
+            .at(self.span)
+    }
+}
+
+#[derive(Deserialize)]
+struct Versions {
+    modules: Vec<Releases>,
+}
+
+#[derive(Deserialize)]
+struct Releases {
+    versions: Vec<Release>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    location: String,
+}
+
+/// Where a call's package really is.
+struct Resolved<'w> {
+    wanted: &'w Wanted,
+    subdirectory: String,
+    version: String,
+}
+
+impl Installer {
+    /// A package that several calls want is downloaded once. Each gets a copy, since modules write beside themselves.
+    pub fn install_modules(
+        &self,
+        wanted: &[Wanted],
+        s3: S3Getter,
+        watcher: Watcher,
+    ) -> Result<Vec<Record>, Diagnostics> {
+        let remote = self.remote()?;
+        let mut alike = BTreeMap::<_, Vec<&Wanted>>::new();
+        wanted.iter().for_each(|it| {
+            alike.entry((&it.address.package, it.constraints.to_string())).or_default().push(it)
+        });
+        let alike: Vec<_> = alike.into_values().collect();
+        let found = parallel::try_all(&alike, |calls| match &calls[0].address.package {
+            Package::Direct(source) => Ok((source.clone(), String::new(), String::new())),
+            Package::Registry(module) => {
+                remote.module(module, &calls[0].constraints).map_err(|cause| calls[0].failure(cause))
+            }
+        })?;
+        let mut packages = BTreeMap::<Source, Vec<Resolved>>::new();
+        for (calls, (source, subdirectory, version)) in alike.into_iter().zip(found) {
+            let resolved =
+                |wanted| Resolved { wanted, subdirectory: subdirectory.clone(), version: version.clone() };
+            packages.entry(source).or_default().extend(calls.into_iter().map(resolved));
+        }
+        let fetcher = Fetcher { http: &remote.http, env: remote.env, s3 };
+        let placed = parallel::try_all(&Vec::from_iter(packages), |(source, calls)| {
+            self.place_module(&fetcher, source, calls, watcher)
+        })?;
+        Ok(placed.concat())
+    }
+
+    fn place_module(
+        &self,
+        fetcher: &Fetcher,
+        source: &Source,
+        calls: &[Resolved],
+        watcher: Watcher,
+    ) -> Result<Vec<Record>, Diagnostic> {
+        let (modules, first) = (self.data_dir.join("modules"), calls[0].wanted);
+        let scratch = fs::create_dir_all(self.root.join(&modules))
+            .and_then(|()| tempfile::tempdir_in(self.root.join(&modules)));
+        let scratch = scratch.map_err(|error| first.failure(error))?;
+        let (package, name) = (scratch.path().join("package"), format!("module {}", first.key));
+        let chosen = fetcher
+            .fetch(source, &package, &|done, total| watcher(&name, done, total))
+            .map_err(|it| first.failure(it))?;
+        let place = |Resolved { wanted, subdirectory, version }: &Resolved| {
+            let inner = format!("{chosen}/{subdirectory}/{}", wanted.address.subdirectory);
+            let inner = trueform_fetch::subdirectory(&package, inner.trim_matches('/'))
+                .map_err(|it| wanted.failure(it))?;
+            let (dir, copy) = (modules.join(&wanted.key), scratch.path().join("copy"));
+            copy_tree(&package, &copy)
+                .and_then(|()| replace(&copy, &self.root.join(&dir)))
+                .map_err(|it| wanted.failure(it))?;
+            let dir = dir.join(inner).to_string_lossy().trim_end_matches('/').to_owned();
+            Ok(Record {
+                key: wanted.key.clone(),
+                source: wanted.address.spellings().remove(0),
+                version: version.clone(),
+                dir,
+            })
+        };
+        calls.iter().map(place).collect()
+    }
+}
+
+impl Remote<'_> {
+    /// The package of the newest allowed version, the subdirectory in it, and that version.
+    fn module(
+        &self,
+        module: &RegistryModule,
+        constraints: &Constraints,
+    ) -> Result<(Source, String, String), String> {
+        let ask = |path: &str| {
+            let reply = self.ask_service(module.host(), SERVICE, &format!("{}/{path}", module.path))?;
+            reply.ok_or(
+                "the registry does not have it. Check its name; a local path starts with \"./\"".to_owned(),
+            )
+        };
+        let listed = ask("versions")?
+            .json::<Versions>()?
+            .modules
+            .into_iter()
+            .take(1)
+            .flat_map(|module| module.versions);
+        let listed: BTreeMap<Version, String> =
+            listed.filter_map(|it| Some((it.version.parse().ok()?, it.version))).collect();
+        let (version, spelled) =
+            listed.iter().rfind(|(version, _)| constraints.allows(version)).ok_or_else(|| {
+                let newest = listed.keys().next_back().map_or("none".to_owned(), Version::to_string);
+                format!("no version meets \"{constraints}\". The newest is {newest}")
+            })?;
+        let reply = ask(&format!("{spelled}/download"))?;
+        let (source, subdirectory) =
+            reply.named_source(reply.json::<Location>().ok().map(|body| body.location))?;
+        Ok((source, subdirectory, version.to_string()))
+    }
+}
+
+/// Without a repository's own records.
+fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (kind, target) = (entry.file_type()?, to.join(entry.file_name()));
+        match (kind.is_dir(), kind.is_symlink()) {
+            _ if entry.file_name() == ".git" => {}
+            (true, _) => copy_tree(&entry.path(), &target)?,
+            (_, true) => std::os::unix::fs::symlink(fs::read_link(entry.path())?, target)?,
+            _ => drop(fs::copy(entry.path(), target)?),
+        }
+    }
+    Ok(())
+}
+
+fn replace(new: &Path, target: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(target) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => fs::rename(new, target),
+    }
+}

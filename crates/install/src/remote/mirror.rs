@@ -1,0 +1,64 @@
+//! The provider network mirror protocol.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use trueform_address::ProviderSource;
+use trueform_fetch::Url;
+
+use super::{Download, Remote, below, host_of};
+use crate::Version;
+use crate::hash::is_computable;
+
+#[derive(Deserialize)]
+struct Index {
+    versions: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    archives: BTreeMap<String, Archive>,
+}
+
+#[derive(Deserialize)]
+struct Archive {
+    url: String,
+    hashes: Option<Vec<String>>,
+}
+
+impl Remote<'_> {
+    pub fn mirror_versions(&self, mirror: &Url, provider: &ProviderSource) -> Result<Vec<Version>, String> {
+        let reply = self.ask(&host_of(mirror), &below(mirror, &format!("{provider}/index.json")))?;
+        let index: Option<Index> = reply.map(|reply| reply.json()).transpose()?;
+        Ok(index
+            .iter()
+            .flat_map(|index| index.versions.keys())
+            .filter_map(|version| version.parse().ok())
+            .collect())
+    }
+
+    pub fn mirror_download(
+        &self,
+        mirror: &Url,
+        provider: &ProviderSource,
+        version: &Version,
+        platform: &str,
+    ) -> Result<Download, String> {
+        let missing = || format!("the mirror has no package for {platform}");
+        let reply = self
+            .ask(&host_of(mirror), &below(mirror, &format!("{provider}/{version}.json")))?
+            .ok_or_else(missing)?;
+        let archive = reply.json::<Release>()?.archives.remove(platform).ok_or_else(missing)?;
+        let expected: BTreeSet<String> =
+            archive.hashes.into_iter().flatten().filter(|it| is_computable(it)).collect();
+        let url = reply.link(&archive.url)?;
+        Ok(Download {
+            is_private: url.origin() == mirror.origin(),
+            url,
+            assurance: if expected.is_empty() { "unauthenticated" } else { "verified checksum" }.to_owned(),
+            expected,
+            vouched: BTreeSet::new(),
+        })
+    }
+}

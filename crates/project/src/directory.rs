@@ -1,0 +1,131 @@
+//! Reading a project's configuration from its directory, or from the copy that a saved plan carries.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use trueform_address::ModulePath;
+use trueform_config::{
+    Config, Inputs, Module, ModuleFiles, ModuleSource, Origin, Snapshot, is_configuration_file,
+};
+use trueform_install::{Constraints, Version};
+use trueform_store::Machine;
+use trueform_syntax::{Diagnostic, Diagnostics, Sources, Span};
+
+use crate::modules::Modules;
+use crate::project::read_text;
+use crate::{LANGUAGE_VERSION, Project, Settings};
+
+pub(crate) struct Directory<'d> {
+    pub settings: Settings,
+    pub modules: Modules,
+    pub follows_calls: bool,
+    workspace: String,
+    snapshot: Option<&'d Snapshot>,
+    /// Kept between loads, since a variables file may be a pipe.
+    inputs: Option<Inputs>,
+}
+
+impl<'d> Directory<'d> {
+    pub fn new(mut settings: Settings, snapshot: Option<&'d Snapshot>) -> Result<Self, Diagnostic> {
+        settings.attach_running_providers()?;
+        let workspace = crate::storage::workspace(&settings)?;
+        Ok(Self {
+            settings,
+            modules: Modules::default(),
+            follows_calls: true,
+            workspace,
+            snapshot,
+            inputs: None,
+        })
+    }
+
+    pub fn open(mut self, sources: &mut Sources) -> Result<Project, Diagnostics> {
+        let (config, diagnostics) = self.load(sources);
+        self.into_project(config, diagnostics)
+    }
+
+    pub fn load(&mut self, sources: &mut Sources) -> (Config, Diagnostics) {
+        let (config, inputs, mut diagnostics) = Config::load(self, sources);
+        self.inputs = Some(inputs);
+        diagnostics.extend(check_language_version(&config));
+        (config, diagnostics)
+    }
+
+    pub fn into_project(self, config: Config, diagnostics: Diagnostics) -> Result<Project, Diagnostics> {
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(diagnostics);
+        }
+        let Self { settings, workspace, inputs, .. } = self;
+        Ok(Project { workspace, settings, config, warnings: diagnostics, inputs: inputs.unwrap_or_default() })
+    }
+}
+
+impl Origin for Directory<'_> {
+    fn files(&mut self, dir: &str) -> Result<ModuleFiles, String> {
+        let Some(snapshot) = self.snapshot else { return read_module(&self.settings.dir, dir) };
+        snapshot
+            .get(dir)
+            .cloned()
+            .ok_or_else(|| format!("The plan file lacks the module in {dir}. Plan again."))
+    }
+
+    fn inputs(&mut self, root: &Module, sources: &mut Sources) -> Inputs {
+        self.inputs.take().unwrap_or_else(|| {
+            let (variables, diagnostics) = crate::variables::collect(&self.settings, root, sources);
+            Inputs {
+                variables,
+                diagnostics,
+                workspace: self.workspace.clone(),
+                working_dir: self.settings.working_dir.to_string_lossy().into_owned(),
+                environment: Arc::new(Machine {
+                    dir: self.settings.dir.clone(),
+                    plan_time: None,
+                    applying: false,
+                }),
+            }
+        })
+    }
+
+    fn follows_calls(&self) -> bool {
+        self.follows_calls
+    }
+
+    fn locate(&mut self, call: &ModulePath, source: &ModuleSource, span: Span) -> Result<String, Diagnostic> {
+        self.modules.locate(&self.settings, call.0.join("."), source, span)
+    }
+}
+
+fn read_module(root: &Path, dir: &str) -> Result<ModuleFiles, String> {
+    let unreadable =
+        |error: std::io::Error| format!("The directory {dir:?} cannot be read: {error}. Check the path.");
+    let mut files = ModuleFiles::new();
+    for entry in fs::read_dir(root.join(dir)).map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if is_configuration_file(&name) && !entry.path().is_dir() {
+            files.insert(name.clone(), read_text(&entry.path(), &Path::new(dir).join(name))?.into());
+        }
+    }
+    Ok(files)
+}
+
+fn check_language_version(config: &Config) -> Diagnostics {
+    let version = Version::new(LANGUAGE_VERSION.0, LANGUAGE_VERSION.1, LANGUAGE_VERSION.2);
+    let required = config.modules.iter().flat_map(|node| &node.module.required_versions);
+    let mut errors: Diagnostics = required
+        .filter_map(|(text, span)| {
+            let error = match text.parse::<Constraints>() {
+                Ok(constraints) if constraints.allows(&version) => return None,
+                Ok(_) => Diagnostic::error(
+                    "Unsupported language version",
+                    format!("trueform implements {version}. Widen the constraint."),
+                ),
+                Err(error) => Diagnostic::error("Invalid version constraint", format!("{error}.")),
+            };
+            Some(error.at(*span))
+        })
+        .collect();
+    errors.dedup();
+    errors
+}

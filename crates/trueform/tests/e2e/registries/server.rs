@@ -1,0 +1,152 @@
+//! An HTTPS server for any name under `.test`, which clients reach by taking it for their proxy.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
+use crate::support::Project;
+
+pub const TOKEN: &str = "open-sesame";
+
+/// Keys are `HOST/PATH`.
+#[derive(Default)]
+pub struct Site {
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// A status and a header line, in place of a file.
+    pub heads: BTreeMap<String, (u16, String)>,
+    /// How many more times each ends halfway.
+    pub cuts: BTreeMap<String, usize>,
+    /// How many more times each answers 503.
+    pub outages: BTreeMap<String, usize>,
+    /// Each request, and whether it had credentials. `registry.test` refuses those without.
+    pub log: Vec<(String, bool)>,
+}
+
+pub struct Server {
+    site: Arc<Mutex<Site>>,
+    port: u16,
+    authority: String,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let (authority, tls) = certificates();
+        let (listener, site) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Site>>::default());
+        let (port, shared) = (listener.local_addr().unwrap().port(), Arc::downgrade(&site));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (tls, site) = (tls.clone(), shared.clone());
+                std::thread::spawn(move || serve(stream, tls, &site));
+            }
+        });
+        let server = Self { site, port, authority };
+        server.put(
+            "registry.test/.well-known/terraform.json",
+            r#"{"providers.v1": "/p/", "modules.v1": "m/", "login.v1": {}}"#,
+        );
+        server
+    }
+
+    pub fn site(&self) -> MutexGuard<'_, Site> {
+        self.site.lock().unwrap()
+    }
+
+    pub fn put(&self, place: &str, content: impl Into<Vec<u8>>) {
+        self.site().files.insert(place.to_owned(), content.into());
+    }
+
+    pub fn requests_for(&self, ending: &str) -> usize {
+        self.site().log.iter().filter(|(place, _)| place.ends_with(ending)).count()
+    }
+
+    /// A project that installs from registries, trusts this server and has its token.
+    pub fn client(&self, main_tf: &str) -> Project {
+        let mut project = Project::new(main_tf);
+        let authority = project.beside("authority.pem");
+        std::fs::write(&authority, &self.authority).unwrap();
+        project.install_from("direct {}");
+        project.set_env("SSL_CERT_FILE", &authority);
+        project.set_env("GIT_SSL_CAINFO", &authority);
+        project.set_env("HTTPS_PROXY", format!("http://127.0.0.1:{}", self.port));
+        project.set_env("TF_TOKEN_registry_test", TOKEN);
+        project
+    }
+}
+
+fn certificates() -> (String, Arc<ServerConfig>) {
+    let (mut authority, authority_key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "Test authority");
+    let pem = authority.self_signed(&authority_key).unwrap().pem();
+    let (own, key) = (
+        CertificateParams::new(["registry.test".into(), "files.test".into()]).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
+    let certificate = own.signed_by(&key, &Issuer::new(authority, authority_key)).unwrap();
+    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    (
+        pem,
+        Arc::new(
+            config
+                .with_single_cert(vec![certificate.into()], key.serialize_der().try_into().unwrap())
+                .unwrap(),
+        ),
+    )
+}
+
+fn head(stream: impl Read) -> Vec<String> {
+    BufReader::with_capacity(1, stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect()
+}
+
+fn serve(mut stream: TcpStream, tls: Arc<ServerConfig>, site: &Weak<Mutex<Site>>) -> io::Result<()> {
+    let word =
+        |head: &[String]| head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().to_owned();
+    let host = word(&head(&stream)).replace(":443", "");
+    stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+    let mut stream = StreamOwned::new(ServerConnection::new(tls).map_err(io::Error::other)?, stream);
+    let request = head(&mut stream);
+    let place = format!("{host}{}", word(&request).split('?').next().unwrap());
+    let credentials = request.iter().find(|line| line.to_lowercase().starts_with("authorization:"));
+    let Some(site) = site.upgrade() else { return Ok(()) };
+    let reply = site.lock().unwrap().answer(&place, credentials);
+    stream.write_all(&reply)?;
+    stream.conn.send_close_notify();
+    stream.flush()
+}
+
+impl Site {
+    fn answer(&mut self, place: &str, credentials: Option<&String>) -> Vec<u8> {
+        self.log.push((place.to_owned(), credentials.is_some()));
+        let spend = |counts: &mut BTreeMap<String, usize>| {
+            counts.get_mut(place).filter(|it| **it > 0).map(|it| *it -= 1).is_some()
+        };
+        let is_refused = place.starts_with("registry.test")
+            && !credentials.is_some_and(|it| it.ends_with(&format!("Bearer {TOKEN}")));
+        let (status, header, body) = match (self.heads.get(place), self.files.get(place)) {
+            _ if is_refused => (401, "", &[][..]),
+            _ if spend(&mut self.outages) => (503, "", &[][..]),
+            (Some((status, header)), _) => (*status, &**header, &[][..]),
+            (_, Some(body)) if place.ends_with(".json") => {
+                (200, "Content-Type: application/json\r\n", &**body)
+            }
+            (_, Some(body)) => (200, "", &**body),
+            _ => (404, "", &[][..]),
+        };
+        let head = format!(
+            "HTTP/1.1 {status} -\r\n{header}Content-Length: {}\r\nConnection: close\r\n\r\n",
+            body.len()
+        );
+        [head.as_bytes(), &body[..if spend(&mut self.cuts) { body.len() / 2 } else { body.len() }]].concat()
+    }
+}
