@@ -32,7 +32,7 @@ fn terragrunt_applies_and_destroys_two_dependent_units() {
           config_path  = "../network"
           mock_outputs = { subnets = { b = "mock" } }
         }
-        inputs = { subnets = dependency.network.outputs.subnets, out = "${get_terragrunt_dir()}/placed.txt" }"#;
+        inputs = { subnets = dependency.network.outputs.subnets, out = "${get_terragrunt_dir()}/../placed.txt" }"#;
     project.write("service/terragrunt.hcl", unit);
     let program = project.beside("trueform");
     symlink(Engine::Trueform.program(), &program).unwrap();
@@ -46,12 +46,12 @@ fn terragrunt_applies_and_destroys_two_dependent_units() {
 
     terragrunt("plan").exits(0).says("trueform has been successfully initialized").says("Plan: 1 to add");
     terragrunt("apply").exits(0);
-    let placed = project.read("service/placed.txt");
+    let placed = project.read("placed.txt");
     assert!(Regex::new("^[0-9a-f]{8}-b$").unwrap().is_match(&placed), "{placed}");
     let again = terragrunt("plan -detailed-exitcode").exits(0).says("No changes.");
     assert!(!again.mentions("initialized"), "Terragrunt did not find what init left");
     terragrunt("destroy").exits(0);
-    assert!(!project.has("service/placed.txt"));
+    assert!(!project.has("placed.txt"));
 }
 
 #[test]
