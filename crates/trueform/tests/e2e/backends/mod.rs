@@ -4,6 +4,7 @@ mod credentials;
 mod encryption;
 mod failures;
 mod http_server;
+mod in_process;
 mod leases;
 mod setup;
 mod sharing;
