@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use trueform_store::{LockError, Note};
 use ureq::http::{Method, Uri};
 
-use crate::lease::{self, Claim, Hold, Remains, Trouble};
+use crate::lease::{self, Claim, Hold, Pulse, Remains, Trouble};
 use crate::object::{Object, Stored, version};
 use crate::options::Options;
 use crate::remote::{Locked, Service};
@@ -173,18 +173,22 @@ impl Service for Http {
         let Some(route) = server.lock.clone() else {
             return Ok(Locked { state: self.state(workspace)?, holds: Vec::new() });
         };
-        let mut holder = server.try_lock(&route, &note)?;
+        let try_lock = || server.try_lock(&route, &note).inspect_err(|_| claim.pulse.linger());
+        let mut holder = try_lock()?;
         // Of several who find it dead, only one may unlock: not every server checks the id.
         if let Some((dead, remains)) = holder.as_ref().and_then(|it| Some((it, Remains::of(it)?))) {
             server.unlock(dead)?;
             remains.clear();
-            holder = server.try_lock(&route, &note)?;
+            holder = try_lock()?;
         }
         if let Some(holder) = holder {
             return Err(lease::held(&holder));
         }
         let state = Box::new(State { server: server.clone(), lock_id: Some(note.id.clone()) });
-        Ok(Locked { state, holds: vec![Box::new(Lock { server, route, note, is_lost: false })] })
+        Ok(Locked {
+            state,
+            holds: vec![Box::new(Lock { server, route, note, pulse: claim.pulse.clone(), is_lost: false })],
+        })
     }
 
     fn force_unlock(&self, _workspace: &str, id: &str) -> Result<(), String> {
@@ -234,8 +238,9 @@ impl Object for State {
 /// objects count too, since two writers may give the same serial.
 fn content_version(bytes: &[u8]) -> String {
     let Ok(state) = serde_json::from_slice::<serde_json::Value>(bytes) else { return web::md5_hex(bytes) };
-    let mut parts =
-        serde_json::json!(["lineage", "serial", "resources", "encrypted_data"].map(|name| &state[name]));
+    let mut parts = serde_json::json!(
+        ["lineage", "serial", "outputs", "resources", "encrypted_data"].map(|name| &state[name])
+    );
     parts.sort_all_objects();
     web::md5_hex(parts.to_string().as_bytes())
 }
@@ -244,6 +249,7 @@ struct Lock {
     server: Arc<Server>,
     route: Route,
     note: Note,
+    pulse: Arc<Pulse>,
     is_lost: bool,
 }
 
@@ -267,8 +273,9 @@ impl Hold for Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Not every server checks the id, and the lock may have become a peer's.
-        if !self.is_lost && !matches!(self.renew(), Err(Trouble::Lost(_))) {
-            let _ = self.server.unlock(&self.note);
+        let is_ours = !self.is_lost && !matches!(self.renew(), Err(Trouble::Lost(_)));
+        if is_ours && self.server.unlock(&self.note).is_err() {
+            self.pulse.linger();
         }
     }
 }

@@ -90,7 +90,7 @@ impl<S: Service> Backend for Remote<S> {
         self.check(workspace)?;
         let claim = Claim::new(Note::new(self.location(workspace), operation), self.lease);
         let Locked { state, holds } = self.service.lock(workspace, &claim)?;
-        let keeper = (!holds.is_empty()).then(|| Keeper::start(holds, claim)).transpose()?;
+        let keeper = (!holds.is_empty()).then(|| Keeper::start(holds, &claim)).transpose()?;
         Ok(self.slot_of(workspace, state, keeper))
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub enum StoreError {
     #[error("{place} is locked by {holder}. {way_out}")]
     Locked { place: String, holder: String, way_out: String },
-    #[error("{place} cannot be locked: {cause}. Where nothing else can be running, use -lock=false.")]
+    #[error("{place} cannot be locked: {cause}.")]
     Unlockable { place: String, cause: String },
     #[error("The lock on {place} is lost: {cause}.")]
     LockLost { place: String, cause: String },

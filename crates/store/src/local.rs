@@ -82,7 +82,7 @@ impl Backend for Local {
                 holder: lock::holder(&path),
                 way_out: "Wait for it to end, or use -lock-timeout.".to_owned(),
             }),
-            Err(error) => Err(cause(error).into()),
+            Err(error) => Err(format!("{error}. Where nothing else can be running, use -lock=false").into()),
         }
     }
 

@@ -126,7 +126,11 @@ impl Aws {
                 "no AWS credentials were found. Set AWS_PROFILE or the keys, or run `aws sso login`"
                     .to_owned()
             }
-            error => format!("the AWS credentials cannot be had: {}", causes(&error)),
+            error => {
+                let text = causes(&error);
+                let hint = if text.contains("SSO") { ". Run `aws sso login`" } else { "" };
+                format!("the AWS credentials cannot be had: {text}{hint}")
+            }
         })
     }
 }

@@ -1,13 +1,13 @@
-//! What our lock's note says, and how others tell from it that we have died.
+//! What our lock's note says of its lease.
 
-use std::fs::{self, File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use trueform_store::Note;
+
+use super::Pulse;
 
 const VERSION: u32 = 1;
 
@@ -25,8 +25,7 @@ pub struct Claim {
     pub note: Note,
     pub term: Duration,
     pub began: Moment,
-    /// Locked while this process lives. See [`Remains`].
-    pulse: Option<(File, PathBuf)>,
+    pub pulse: Arc<Pulse>,
 }
 
 /// By both clocks: one stands still while the machine sleeps, and the other can be set back.
@@ -45,18 +44,7 @@ impl Moment {
 
 impl Claim {
     pub fn new(note: Note, term: Duration) -> Self {
-        let pulse = pulse_path(&note).and_then(|path| {
-            let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path).ok()?;
-            let is_locked = file.try_lock().inspect_err(|_| drop(fs::remove_file(&path))).is_ok();
-            is_locked.then_some((file, path))
-        });
-        Self { note, term, began: Moment::now(), pulse }
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.pulse.iter().for_each(|(_, path)| drop(fs::remove_file(path)));
+        Self { pulse: Arc::new(Pulse::start(&note)), note, term, began: Moment::now() }
     }
 }
 
@@ -78,30 +66,4 @@ pub fn lease_seconds(note: &Note) -> Option<u64> {
 pub fn has_expired(note: &Note, now: SystemTime) -> bool {
     let expires = lease(note).and_then(|lease| lease.expires.parse::<Timestamp>().ok());
     expires.is_some_and(|expires| SystemTime::from(expires) < now)
-}
-
-fn pulse_path(note: &Note) -> Option<PathBuf> {
-    Some(std::env::temp_dir().join(format!("trueform-lock-{}", uuid::Uuid::parse_str(&note.id).ok()?)))
-}
-
-/// The proof that a holder was a trueform on this machine and has ended, so that its lease need not be sat out.
-///
-/// It then left a file, named after its lock, that nobody has locked. A host name and a process id would not
-/// prove as much: containers and cloned machines share them. Only one process at a time has the proof.
-pub struct Remains {
-    _locked: File,
-    path: PathBuf,
-}
-
-impl Remains {
-    pub fn of(holder: &Note) -> Option<Self> {
-        let path = pulse_path(holder)?;
-        let file = File::open(&path).ok()?;
-        (file.try_lock().is_ok() && path.exists()).then_some(Self { _locked: file, path })
-    }
-
-    /// Once none of the holder's locks is left.
-    pub fn clear(self) {
-        let _ = fs::remove_file(&self.path);
-    }
 }

@@ -13,8 +13,7 @@ pub struct Keeper {
     shared: Arc<Shared>,
     /// Dropping the sender ends the thread.
     thread: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-    /// Last, since it must outlast the lock.
-    claim: Claim,
+    term: Duration,
 }
 
 struct Shared {
@@ -42,7 +41,7 @@ impl Shared {
 }
 
 impl Keeper {
-    pub fn start(holds: Vec<Box<dyn Hold>>, claim: Claim) -> Result<Self, String> {
+    pub fn start(holds: Vec<Box<dyn Hold>>, claim: &Claim) -> Result<Self, String> {
         let shared =
             Shared { holds: Mutex::new(holds), renewed: Mutex::new(claim.began), lost: OnceLock::new() };
         let (shared, (stop, stopped), term) = (Arc::new(shared), mpsc::channel(), claim.term);
@@ -55,12 +54,12 @@ impl Keeper {
         };
         let thread =
             std::thread::Builder::new().name("lease".into()).spawn(keep).map_err(|it| it.to_string())?;
-        Ok(Self { shared, thread: Some((stop, thread)), claim })
+        Ok(Self { shared, thread: Some((stop, thread)), term })
     }
 
     /// Asks nobody, unless the lease is about to run out.
     pub fn check(&self) -> Result<(), String> {
-        let safe: Duration = self.claim.term * 3 / 4;
+        let safe = self.term * 3 / 4;
         let is_fresh = || locked(&self.shared.renewed).elapsed() < safe;
         if self.shared.lost.get().is_none() && !is_fresh() {
             // After the machine has slept, the lock may well be ours still.

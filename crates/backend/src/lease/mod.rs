@@ -7,10 +7,12 @@
 mod claim;
 mod keeper;
 mod noted;
+mod pulse;
 
-pub use claim::{Claim, Remains};
+pub use claim::Claim;
 pub use keeper::Keeper;
 pub use noted::{acquire, force_unlock};
+pub use pulse::{Pulse, Remains};
 use trueform_store::{LockError, Note};
 
 pub enum Trouble {

@@ -1,11 +1,12 @@
 //! A lock that is an object holding its note: a file in S3, an item in DynamoDB, a Lease in Kubernetes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use trueform_store::{LockError, Note};
 
 use super::claim::{has_expired, leased};
-use super::{Claim, Hold, Remains, Trouble, held, taken};
+use super::{Claim, Hold, Pulse, Remains, Trouble, held, taken};
 use crate::object::{Object, Stored, version};
 
 struct Noted {
@@ -13,6 +14,7 @@ struct Noted {
     note: Note,
     term: Duration,
     version: String,
+    pulse: Arc<Pulse>,
     /// Its remains must last until a second lock of its has been taken over too.
     predecessor: Option<Note>,
 }
@@ -33,7 +35,7 @@ pub fn acquire(mut object: Box<dyn Object>, claim: &Claim) -> Result<Box<dyn Hol
         return Err(held(live));
     }
     let note = leased(&claim.note, claim.term, object.now());
-    let version = match object.write(&note.encode(), version(&found))? {
+    let version = match object.write(&note.encode(), version(&found)).inspect_err(|_| claim.pulse.linger())? {
         Some(version) => version,
         None => match object.read()? {
             // A write that was made and then repeated fails its own condition.
@@ -41,7 +43,14 @@ pub fn acquire(mut object: Box<dyn Object>, claim: &Claim) -> Result<Box<dyn Hol
             other => return Err(held(&other.as_ref().map(note_in).unwrap_or_default())),
         },
     };
-    Ok(Box::new(Noted { object, note, term: claim.term, version, predecessor: holder }))
+    Ok(Box::new(Noted {
+        object,
+        note,
+        term: claim.term,
+        version,
+        pulse: claim.pulse.clone(),
+        predecessor: holder,
+    }))
 }
 
 /// Removes nothing unless every lock that is held has this id.
@@ -97,10 +106,10 @@ impl Hold for Noted {
 }
 
 impl Drop for Noted {
-    /// If this fails, the lease ends the lock.
     fn drop(&mut self) {
-        if self.confirm().is_ok() {
-            let _ = self.object.delete(&self.version);
+        let released = self.confirm().and_then(|()| Ok(self.object.delete(&self.version)?));
+        if matches!(released, Err(Trouble::Unanswered(_))) {
+            self.pulse.linger();
         }
         self.predecessor.iter().filter_map(Remains::of).for_each(Remains::clear);
     }

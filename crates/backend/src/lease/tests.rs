@@ -12,7 +12,7 @@ const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 fn take(memory: &Memory, term: Duration) -> Option<Keeper> {
     let claim = Claim::new(Note::new("state".into(), "test"), term);
     let hold = acquire(Box::new(memory.clone()), &claim).ok()?;
-    Keeper::start(vec![hold], claim).ok()
+    Keeper::start(vec![hold], &claim).ok()
 }
 
 fn holding(note: &str) -> Memory {
@@ -65,6 +65,16 @@ fn a_holder_that_cannot_renew_gives_up_for_good() {
     assert!(keeper.check().unwrap_err().contains("could not be renewed in time: it is down"));
     memory.inner().is_down = false;
     assert!(keeper.check().is_err());
+}
+
+#[test]
+fn a_lock_that_could_not_be_released_does_not_block_this_machine() {
+    let memory = Memory::default();
+    let keeper = take(&memory, TERM).unwrap();
+    memory.inner().is_down = true;
+    drop(keeper);
+    memory.inner().is_down = false;
+    assert!(memory.inner().stored.is_some() && take(&memory, TERM).is_some());
 }
 
 #[test]

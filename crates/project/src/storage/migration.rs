@@ -3,7 +3,7 @@
 use std::fs;
 
 use trueform_state::State;
-use trueform_store::{DEFAULT_WORKSPACE, Shelf};
+use trueform_store::{DEFAULT_WORKSPACE, Shelf, StoreError};
 use trueform_syntax::Diagnostic;
 
 use super::choice::Choice;
@@ -34,16 +34,20 @@ impl Migration<'_> {
         let source = self.project.shelf_of(self.from)?;
         // Journals are told apart by location, which two servers may share. The source's is written out first.
         let target = Shelf { journal_dir: None, ..self.project.shelf_of(self.to)? };
-        let (mut moves, mut lines) = (Vec::new(), String::new());
-        for workspace in source.workspaces().map_err(explain)? {
-            let place = source.backend.location(&workspace);
-            if !target.backend.is_roomy() && workspace != self.project.workspace {
-                if self.source_state(&source, &workspace)?.is_some_and(|state| !is_empty(&state)) {
+        let (mut moves, mut lines, mut pairs) = (Vec::new(), String::new(), Vec::new());
+        for from in source.workspaces().map_err(explain)? {
+            let place = source.backend.location(&from);
+            if !target.backend.is_roomy() && from != self.project.workspace {
+                if self.source_state(&source, &from)?.is_some_and(|state| !is_empty(&state)) {
                     user.say(&format!(
                         "{place} stays where it is: the new backend holds only the selected workspace."
                     ));
                 }
-            } else if let Some(found) = self.find(&source, &target, workspace)? {
+                continue;
+            }
+            let to = if target.backend.is_roomy() { from.clone() } else { DEFAULT_WORKSPACE.to_owned() };
+            pairs.push((from.clone(), to.clone()));
+            if let Some(found) = self.find(&source, &target, from, to)? {
                 let warning =
                     if is_empty(&found.present) { "" } else { ", OVERWRITING the state that is there" };
                 lines += &format!("  {place}\n    to {}{warning}\n", target.backend.location(&found.to));
@@ -51,10 +55,15 @@ impl Migration<'_> {
             }
         }
         let question = format!("Do you want to copy existing state to the new backend?\n\n{lines}");
-        match moves.is_empty() || user.confirm(&question).ok_or_else(|| unasked(&lines))? {
-            true => moves.iter().try_for_each(|each| self.copy(&source, &target, each, user)),
-            false => Ok(()),
+        if !moves.is_empty() && !user.confirm(&question).ok_or_else(|| unasked(&lines))? {
+            return Ok(());
         }
+        moves.iter().try_for_each(|each| self.copy(&source, &target, each, user))?;
+        // A policy that was written for the peers may allow the state and nothing beside it.
+        for error in pairs.iter().filter_map(|(from, to)| copy_side_files(&source, &target, from, to).err()) {
+            user.say(&format!("No side file, such as a record of releases, was copied. {error}"));
+        }
+        Ok(())
     }
 
     /// The peers empty a local state that they have moved, and leave its backup.
@@ -72,9 +81,14 @@ impl Migration<'_> {
     }
 
     /// `None` if there is nothing to copy.
-    fn find(&self, source: &Shelf, target: &Shelf, from: String) -> Result<Option<Move>, Diagnostic> {
+    fn find(
+        &self,
+        source: &Shelf,
+        target: &Shelf,
+        from: String,
+        to: String,
+    ) -> Result<Option<Move>, Diagnostic> {
         let Some(state) = self.source_state(source, &from)? else { return Ok(None) };
-        let to = if target.backend.is_roomy() { from.clone() } else { DEFAULT_WORKSPACE.to_owned() };
         if let Some(emptied) = self.emptied_file(self.to, &to) {
             let _ = fs::remove_file(emptied);
         }
@@ -84,7 +98,7 @@ impl Migration<'_> {
         let is_there = present.exists() && present.state() == stored.state();
         let is_needless = is_empty(&state) && (to == DEFAULT_WORKSPACE || present.exists());
         if is_there || is_needless {
-            return self.copy_side_files(source, target, &from, &to).map(|_| None);
+            return Ok(None);
         }
         Ok(Some(Move { from, to, present: present.state().clone() }))
     }
@@ -103,11 +117,6 @@ impl Migration<'_> {
             let detail = format!("Someone has just written to {to}. Run init again.");
             return Err(Diagnostic::error("The state has changed", detail));
         }
-        if !self.copy_side_files(source, target, &each.from, &each.to)? {
-            user.say(&format!(
-                "The side files of {from} stay where they are: the new backend cannot hold them."
-            ));
-        }
         new.replace(old.state()).map_err(explain)?;
         user.say(&format!("Copied {from} to {to}."));
         // Left here, it would be offered for copying again, over newer work, by the next fresh `init`.
@@ -122,34 +131,24 @@ impl Migration<'_> {
         }
         Ok(())
     }
+}
 
-    /// Returns false if the target has no room for them. They only ever grow, so one that both have is joined.
-    fn copy_side_files(
-        &self,
-        source: &Shelf,
-        target: &Shelf,
-        from: &str,
-        to: &str,
-    ) -> Result<bool, Diagnostic> {
-        if !source.backend.is_roomy() {
-            return Ok(true);
-        }
-        let files = source.side_files(from).map_err(explain)?;
-        if files.is_empty() || !target.backend.is_roomy() {
-            return Ok(files.is_empty());
-        }
-        let copied = target.change_side_files(to, |present| {
-            for (name, bytes) in &files {
-                let own = present.entry(name.clone()).or_default();
-                if bytes.starts_with(own) {
-                    own.clone_from(bytes);
-                } else if !own.starts_with(bytes) && !own.ends_with(bytes) {
-                    own.extend(bytes);
-                }
-            }
-        });
-        copied.map(|()| true).map_err(explain)
+/// They only ever grow, so one that both backends have is joined.
+fn copy_side_files(source: &Shelf, target: &Shelf, from: &str, to: &str) -> Result<(), StoreError> {
+    let files = if source.backend.is_roomy() { source.side_files(from)? } else { Default::default() };
+    if files.is_empty() {
+        return Ok(());
     }
+    target.change_side_files(to, |present| {
+        for (name, bytes) in &files {
+            let own = present.entry(name.clone()).or_default();
+            if bytes.starts_with(own) {
+                own.clone_from(bytes);
+            } else if !own.starts_with(bytes) && !own.ends_with(bytes) {
+                own.extend(bytes);
+            }
+        }
+    })
 }
 
 fn unasked(lines: &str) -> Diagnostic {

@@ -50,21 +50,21 @@ fn every_command_fails_while_the_server_does() {
 
 #[test]
 fn what_a_failed_write_leaves_in_the_journal_is_sent_by_the_next_run() {
-    // A redirect must not pass for a write that was made.
-    for status in [500, 302] {
+    // In an outage the lock stays behind too. A redirect must not pass for a write that was made.
+    for refusal in [("POST", 500), ("*", 503), ("POST", 302)] {
         let team = Team::http();
         let (project, other) = (team.gated(), team.gated());
         let running = start_gated(&project, &other);
-        team.server().contents().refuses = Some(("POST", status));
+        team.server().contents().refuses = Some(refusal);
         project.write("go", "");
         running
             .finish()
             .exits(1)
             .says("Failed to save state")
             .says("the next run in this directory sends it");
-        other.trueform("plan").exits(0).says("is tainted");
 
         team.server().contents().refuses = None;
+        other.trueform("plan -lock=false").exits(0).says("is tainted");
         project.trueform("apply -auto-approve").exits(0).says("Recovered");
         other.trueform("plan -detailed-exitcode").exits(0);
         assert_eq!(team.ledger(), "first first first last");

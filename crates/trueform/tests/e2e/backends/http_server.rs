@@ -19,7 +19,7 @@ pub struct HttpServer {
 pub struct Contents {
     pub state: Option<String>,
     pub lock: Option<Value>,
-    /// A method, and the status that it gets in place of an answer.
+    /// A method or `*`, and the status that it gets in place of an answer.
     pub refuses: Option<(&'static str, u16)>,
 }
 
@@ -68,7 +68,7 @@ fn serve(mut stream: &TcpStream, contents: &Mutex<Contents>) -> io::Result<()> {
 
 impl Contents {
     fn answer(&mut self, method: &str, target: &str, body: String) -> (u16, String) {
-        if let Some((_, status)) = self.refuses.filter(|(refused, _)| *refused == method) {
+        if let Some((_, status)) = self.refuses.filter(|(refused, _)| ["*", method].contains(refused)) {
             return (status, String::new());
         }
         let note: Value = serde_json::from_str(&body).unwrap_or_default();

@@ -32,7 +32,16 @@ for_backends!(after_a_kill_a_fresh_checkout_repeats_no_create: s3_unlocked s3 dy
 
 fn after_a_kill_a_fresh_checkout_repeats_no_create(team: &Team) {
     let (doomed, fresh) = (with_short_lease(team.gated()), team.gated());
-    start_gated(&doomed, &fresh).kill();
+    let running = start_gated(&doomed, &fresh);
+    // As on another machine, nothing is left to show that the holder has died.
+    if team.kind == "kubernetes"
+        || team.arguments.contains("use_lockfile")
+        || team.arguments.contains("dynamodb")
+    {
+        let blocked = fresh.trueform("plan").exits(1);
+        std::fs::remove_file(format!("/tmp/trueform-lock-{}", lock_id(&blocked.stderr))).unwrap();
+    }
+    running.kill();
     drop(doomed);
     fresh.write("go", "");
     fresh.trueform("apply -auto-approve -lock-timeout=3m").exits(0).says("is tainted");

@@ -128,7 +128,6 @@ impl Team {
         format!("terraform {{\nbackend {:?} {{\n{}\n}}\n}}\n", self.kind, self.arguments)
     }
 
-    /// With a home and a temporary directory of its own, as on another machine.
     pub fn fresh(&self, main_tf: &str) -> Project {
         let project = Project::new(main_tf);
         project.write("backend.tf", &self.block());
