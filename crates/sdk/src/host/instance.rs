@@ -1,0 +1,377 @@
+//! One configuration of a provider, answering the engine's calls.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+use trueform_provider::{
+    Answer, ApplyRequest, Lease, ListRequest, Listed, Listing, MoveRequest, Object, PlanRequest, Planned,
+    Problem, Provider, ReadRequest, Repetition, StoredObject, TypeKind,
+};
+
+use super::erased::{Definition, Part, ResourceHooks};
+use super::runner::Effect::{self, Changes, Reads};
+use super::{Native, Runner, function, resource};
+use crate::context::{Call, Client, Notes};
+use crate::diagnostic::Cause;
+use crate::raw::Raw;
+use crate::{Diagnostic, Result, Stored, Value};
+
+pub(crate) struct Instance {
+    pub definition: Arc<Definition>,
+    runner: Runner,
+    native: Option<Arc<dyn Native>>,
+    client: Arc<Mutex<Option<Client>>>,
+    stops: watch::Sender<()>,
+}
+
+/// How a call ended. It may have a value and errors at once.
+struct Outcome<T> {
+    value: Option<T>,
+    notes: Notes,
+}
+
+impl<T> Outcome<T> {
+    fn answer<U>(mut self, shape: impl FnOnce(T, Notes) -> U) -> Answer<U> {
+        let mut answer = Answer { value: None, problems: std::mem::take(&mut self.notes.problems) };
+        if !answer.has_errors() {
+            answer.value = self.value.map(|value| shape(value, self.notes));
+        }
+        answer
+    }
+
+    fn plain(self) -> Answer<T> {
+        self.answer(|value, _| value)
+    }
+}
+
+fn object(value: Raw, notes: Notes) -> Object {
+    Object { private: notes.private, stamp: notes.stamp, ..Object::new(value) }
+}
+
+fn lease(notes: Notes) -> Lease {
+    Lease { private: notes.private, renew_at: notes.renew_at }
+}
+
+fn with_private(private: &[u8]) -> Notes {
+    Notes { private: private.into(), ..Notes::default() }
+}
+
+pub(crate) fn missing(name: &str) -> Diagnostic {
+    Diagnostic::error("Unknown type", format!("The provider has nothing called {name:?}."))
+}
+
+fn find<T: Clone>(all: &BTreeMap<String, T>, name: &str) -> Result<T> {
+    all.get(name).cloned().ok_or_else(|| missing(name))
+}
+
+fn only_value<T>(answer: Answer<T>) -> Result<T, Problem> {
+    let error = answer.problems.into_iter().find(|problem| problem.is_error);
+    answer.value.ok_or_else(|| error.unwrap_or_else(|| Problem::error("No answer", "")))
+}
+
+impl Instance {
+    pub fn new(definition: Arc<Definition>, runner: Runner, native: Option<Arc<dyn Native>>) -> Self {
+        let client = Arc::new(Mutex::new(definition.client.clone()));
+        Self { definition, runner, native, client, stops: watch::Sender::new(()) }
+    }
+
+    /// Returns once no hook is running.
+    pub async fn idle(&self) {
+        self.stops.closed().await;
+    }
+
+    async fn run<T, F>(&self, effect: Effect, notes: Notes, work: impl FnOnce(Call) -> F) -> Outcome<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let call = Call { client, stops: self.stops.subscribe(), notes: Arc::new(Mutex::new(notes)) };
+        let work = work(call.clone());
+        let result = match effect {
+            Reads => {
+                let work = call.bare().or_cancel(work);
+                self.runner.run(effect, async { work.await? }).await
+            }
+            Changes => self.runner.run(effect, work).await,
+        };
+        let mut notes = std::mem::take(&mut *call.notes());
+        // A hook that returns a warning as its error has failed all the same.
+        let value =
+            result.map_err(|error| notes.problems.push(Problem { is_error: true, ..*error.problem })).ok();
+        Outcome { value, notes }
+    }
+
+    fn resource(&self, name: &str) -> Result<Part<ResourceHooks>> {
+        find(&self.definition.resources, name)
+    }
+
+    pub async fn validate_list(&self, name: &str, config: &Raw) -> Answer<()> {
+        let (part, config) = (find(&self.definition.lists, name), config.clone());
+        let work = |call| async move {
+            part.and_then(|part| resource::validate(&part.schema, &config, &call, part.validate))
+        };
+        self.run(Reads, Notes::default(), work).await.plain()
+    }
+
+    /// Each object with its name for people.
+    pub async fn search(&self, name: &str, config: &Raw) -> Answer<Vec<(String, Raw)>> {
+        let (part, listed, config) =
+            (find(&self.definition.lists, name), self.resource(name), config.clone());
+        let work = |call| async move {
+            let (part, listed) = (part?, listed?);
+            let found = (part.hooks)(resource::configured(&part.schema, &config)?, call).await?;
+            let named = |object| {
+                let value = listed.state(object)?;
+                let identity = listed.schema.block.members().filter(|member| member.is.identity);
+                let parts =
+                    identity.filter_map(|member| value.get(&member.name).filter(|part| !part.is_null()));
+                let texts = parts.map(|part| {
+                    part.as_str().map_or_else(|| Value::untyped(part).to_json(), |text| Ok(text.into()))
+                });
+                Ok((texts.collect::<Result<Vec<_>>>()?.join("/"), value))
+            };
+            found.into_iter().map(named).collect()
+        };
+        self.run(Reads, Notes::default(), work).await.plain()
+    }
+
+    /// An error is a text, and the position of the argument that it is about.
+    pub async fn call_function(
+        &self,
+        name: &str,
+        arguments: Vec<Raw>,
+    ) -> Result<Raw, (String, Option<usize>)> {
+        let Some(part) = self.definition.functions.get(name) else {
+            return Err((function::sentence(&missing(name).problem), None));
+        };
+        let owned = part.clone();
+        let outcome = self.run(Reads, Notes::default(), |_| async move { owned.call(arguments) }).await;
+        only_value(outcome.plain()).map_err(|problem| part.explain(&problem))
+    }
+}
+
+#[async_trait]
+impl Provider for Instance {
+    async fn validate_config(&self, config: &Raw) -> Answer<()> {
+        let (definition, config) = (self.definition.clone(), config.clone());
+        let work = |call| async move {
+            let hook = |config, call: &Call| {
+                definition.validate.as_ref().map_or(Ok(()), |validate| validate(config, call))
+            };
+            resource::validate(&definition.config, &config, &call, hook)
+        };
+        self.run(Reads, Notes::default(), work).await.plain()
+    }
+
+    async fn configure(&self, config: &Raw) -> Answer<()> {
+        let (definition, config) = (self.definition.clone(), config.clone());
+        let work = |call| async move {
+            let configured = async {
+                (definition.configure)(resource::configured(&definition.config, &config)?, call).await
+            };
+            match configured.await {
+                Err(error) if error.cause == Cause::Unknown => Ok(None),
+                client => client.map(Some),
+            }
+        };
+        let Answer { value, problems } = self.run(Reads, Notes::default(), work).await.plain();
+        // In debug mode one process serves run after run, and none may get the client of the last.
+        *self.client.lock().unwrap_or_else(PoisonError::into_inner) = value.clone().flatten();
+        Answer { value: value.map(drop), problems }
+    }
+
+    async fn validate(&self, kind: TypeKind, type_name: &str, config: &Raw) -> Answer<()> {
+        let Some((schema, hook)) = self.definition.typed(kind, type_name) else {
+            return (*missing(type_name).problem).into();
+        };
+        let (schema, config) = (schema.clone(), config.clone());
+        self.run(
+            Reads,
+            Notes::default(),
+            |call| async move { resource::validate(&schema, &config, &call, hook) },
+        )
+        .await
+        .plain()
+    }
+
+    async fn upgrade(&self, type_name: &str, stored: StoredObject<'_>) -> Answer<Raw> {
+        let (part, provider) = (self.resource(type_name), self.definition.address.clone());
+        let stored = Stored {
+            provider,
+            type_name: type_name.into(),
+            version: stored.schema_version,
+            json: stored.json.into(),
+        };
+        self.run(Reads, Notes::default(), |call| async move { part?.upgrade(&stored, &call) }).await.plain()
+    }
+
+    async fn move_state(&self, request: MoveRequest<'_>) -> Answer<Object> {
+        let (part, name) = (self.resource(request.type_name), request.type_name.to_owned());
+        let stored = Stored {
+            provider: request.from_provider.into(),
+            type_name: request.from_type.into(),
+            version: request.stored.schema_version,
+            json: request.stored.json.into(),
+        };
+        let work = |call| async move { part?.move_from(&name, &stored, &call) };
+        self.run(Reads, with_private(request.private), work).await.answer(object)
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
+        let (part, current) = (self.resource(request.type_name), request.current.clone());
+        self.run(Reads, with_private(request.private), |call| async move { part?.read(current, call).await })
+            .await
+            .answer(object)
+    }
+
+    async fn read_data(&self, type_name: &str, config: &Raw, _meta: Option<&Raw>) -> Answer<Raw> {
+        let (part, config) = (find(&self.definition.data_sources, type_name), config.clone());
+        let work = |call| async move {
+            let part = part?;
+            part.fill(part.hooks, config, call).await
+        };
+        self.run(Reads, Notes::default(), work).await.plain()
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned> {
+        let (part, prior) = (self.resource(request.type_name), request.prior.clone());
+        let config = if request.proposed.is_null() { request.proposed } else { request.config }.clone();
+        let work = |call| async move { part?.plan(prior, config, call).await };
+        self.run(Reads, with_private(request.private), work).await.answer(
+            |(value, requires_replace), notes| Planned {
+                object: object(value, notes),
+                requires_replace,
+                update_reason: None,
+            },
+        )
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object> {
+        let part = match self.resource(request.type_name) {
+            Ok(part) => part,
+            Err(error) => return (*error.problem).into(),
+        };
+        let [prior, planned, config] = [request.prior, request.planned, request.config].map(Raw::clone);
+        let (owned, notes) =
+            (part.clone(), Notes { stamp: request.stamp.cloned(), ..with_private(request.private) });
+        let work = |call| async move { owned.apply(prior, planned, config, call).await };
+        let Outcome { value, notes } = self.run(Changes, notes, work).await;
+        let has_failed = notes.problems.iter().any(|problem| problem.is_error);
+        let value = match (value, notes.saved) {
+            (Some(applied), _) if !(has_failed && applied.is_null()) => applied,
+            (_, Some(saved)) => {
+                part.salvage(if request.prior.is_null() { request.planned } else { request.prior }, saved)
+            }
+            _ => request.prior.clone(),
+        };
+        Answer {
+            value: Some(Object { private: notes.private, ..Object::new(value) }),
+            problems: notes.problems,
+        }
+    }
+
+    async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>> {
+        let (part, name, id) = (self.resource(type_name), type_name.to_owned(), id.to_owned());
+        let work = |call| async move { part?.import(&name, id, call).await };
+        self.run(Reads, Notes::default(), work).await.answer(|value, notes| vec![object(value, notes)])
+    }
+
+    async fn import_by_identity(&self, type_name: &str, identity: &Raw) -> Answer<Vec<Object>> {
+        match self.resource(type_name) {
+            Ok(part) if part.schema.identity.is_some() => {
+                Answer::ok(vec![Object::new(part.identified(identity))])
+            }
+            Ok(_) => Problem::error("No import by identity", format!("Import {type_name} by its id.")).into(),
+            Err(error) => (*error.problem).into(),
+        }
+    }
+
+    async fn open(&self, type_name: &str, config: &Raw) -> Answer<(Raw, Lease)> {
+        let (part, config) = (find(&self.definition.ephemerals, type_name), config.clone());
+        let work = |call| async move {
+            let part = part?;
+            part.fill(part.hooks.open, config, call).await
+        };
+        self.run(Changes, Notes::default(), work).await.answer(|value, notes| (value, lease(notes)))
+    }
+
+    async fn renew(&self, type_name: &str, held: &Lease) -> Answer<Lease> {
+        let part = find(&self.definition.ephemerals, type_name);
+        let work = |call| async move { (part?.hooks.renew)((), call).await };
+        self.run(Changes, with_private(&held.private), work).await.answer(|(), notes| lease(notes))
+    }
+
+    async fn release(&self, type_name: &str, held: &Lease) -> Answer<()> {
+        let part = find(&self.definition.ephemerals, type_name);
+        self.run(
+            Changes,
+            with_private(&held.private),
+            |call| async move { (part?.hooks.close)((), call).await },
+        )
+        .await
+        .plain()
+    }
+
+    async fn call(&self, function: &str, arguments: &[Raw]) -> Answer<Raw> {
+        let failed = |(text, position): (String, Option<usize>)| {
+            let signature = self.definition.functions.get(function).map(|part| &part.hooks.signature);
+            let parameter = signature
+                .zip(position)
+                .and_then(|(signature, at)| signature.parameters.get(at).or(signature.variadic.as_ref()));
+            let detail = parameter
+                .map_or_else(|| text.clone(), |parameter| format!("Argument {:?}: {text}", parameter.name));
+            Problem::error(format!("Function {function} failed"), detail)
+        };
+        self.call_function(function, arguments.to_vec()).await.map_err(failed).into()
+    }
+
+    fn lookup_id(&self, type_name: &str, object: &Raw) -> Option<String> {
+        self.native.as_ref().filter(|_| self.definition.resources.contains_key(type_name))?.lookup_id(object)
+    }
+
+    async fn look_up(&self, type_name: &str, id: &str) -> Result<Option<Object>, Problem> {
+        let Some(Object { value, private, .. }) = only_value(self.import(type_name, id).await)?.pop() else {
+            return Ok(None);
+        };
+        let found = only_value(
+            self.read(ReadRequest { type_name, current: &value, private: &private, meta: None }).await,
+        )?;
+        Ok(Some(found).filter(|found| !found.value.is_null()))
+    }
+
+    fn repetition(&self, _type_name: &str) -> Repetition {
+        if self.native.is_some() { Repetition::Harmless } else { Repetition::Unsafe }
+    }
+
+    /// Like a plugin's, an author's listing knows nothing of stamps, tags or controllers.
+    async fn list(&self, request: ListRequest<'_>) -> Listing {
+        let name = request.type_name;
+        let listed = |id, object| Listed { id, object, tags: BTreeMap::new(), has_controller: false };
+        if let Some(native) = self.native.as_ref().filter(|_| self.definition.resources.contains_key(name)) {
+            let stamped = async {
+                let mut found = Vec::new();
+                for id in native.stamped()? {
+                    found.extend(self.look_up(name, &id).await?.map(|object| listed(id, object)));
+                }
+                Ok(found)
+            };
+            return Some(stamped.await);
+        }
+        if request.tags.is_empty() {
+            return Some(Ok(Vec::new()));
+        }
+        let filters = &self.definition.lists.get(name)?.schema;
+        if filters.block.members().any(|filter| filter.is.required) {
+            return None;
+        }
+        let found = only_value(self.search(name, &filters.null()).await);
+        Some(found.map(|found| found.into_iter().map(|(id, value)| listed(id, Object::new(value))).collect()))
+    }
+
+    async fn interrupt(&self) {
+        self.stops.send_replace(());
+    }
+}
