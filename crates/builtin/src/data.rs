@@ -1,62 +1,68 @@
 //! `terraform_data`: a value with a resource's lifecycle, and nothing outside the state.
 
-use trueform_provider::{Object, Problem, Stamp};
-use trueform_schema::Attribute;
-use trueform_value::{Refinements, Type, Value};
+use trueform_sdk::prelude::*;
 
-use crate::provider::{Resource, field, with};
+/// A value with a resource's lifecycle.
+#[derive(Default, Model)]
+pub struct Data {
+    #[tf(computed, stable, not_null)]
+    id: Maybe<String>,
+    input: Dynamic,
+    #[tf(computed, stable)]
+    output: Dynamic,
+    #[tf(requires_replace)]
+    triggers_replace: Dynamic,
+}
 
-pub struct Data;
+#[derive(Model)]
+struct NullResource {
+    id: Maybe<String>,
+    triggers: Option<std::collections::BTreeMap<String, Option<String>>>,
+}
 
 impl Resource for Data {
-    const NAME: &str = "terraform_data";
+    const NAME: &str = "data";
+    type Client = ();
 
-    fn attributes() -> Vec<(&'static str, Attribute)> {
-        vec![
-            ("id", Attribute { computed: true, ..Attribute::new(Type::String) }),
-            ("input", Attribute { optional: true, ..Attribute::new(Type::Dynamic) }),
-            ("output", Attribute { computed: true, ..Attribute::new(Type::Dynamic) }),
-            ("triggers_replace", Attribute { optional: true, ..Attribute::new(Type::Dynamic) }),
-        ]
-    }
-
-    fn read(&self, current: &Value) -> Result<Option<Object>, Problem> {
-        Ok(Some(Object::new(current.clone())))
-    }
-
-    fn plan(&self, prior: &Value, proposed: &Value) -> (Value, Option<&'static str>) {
-        // As in OpenTofu, even a null that changes its type has changed.
-        let changes = |name| {
-            let (old, new) = (field(prior, name), field(proposed, name));
-            !old.same(&new) || (old.is_null() && old.ty() != new.ty())
-        };
-        let input = field(proposed, "input");
-        if prior.is_null() || changes("triggers_replace") {
-            let id = Value::refined(Type::String, Refinements::not_null());
-            let output = if input.is_null() { input } else { Value::unknown(input.ty()) };
-            (
-                with(proposed, &[("id", id), ("output", output)]),
-                (!prior.is_null()).then_some("triggers_replace"),
-            )
-        } else if changes("input") {
-            (with(proposed, &[("output", Value::unknown(input.ty()))]), None)
+    async fn plan(plan: &mut Plan<Self>, _: Context) -> Result<()> {
+        let input = plan.get_dynamic("input")?;
+        if plan.is_create() || plan.replaces() {
+            plan.set("id", Maybe::<String>::Unknown)?;
+            plan.set("output", if input.is_null() { input } else { input.to_unknown() })
+        } else if plan.changed("input") {
+            plan.set("output", input.to_unknown())
         } else {
-            (proposed.clone(), None)
+            Ok(())
         }
     }
 
-    fn write(&self, _prior: &Value, planned: &Value, _stamp: Option<&Stamp>) -> Result<Value, Problem> {
-        let known = |name| planned.get(name).filter(|value| value.is_known()).cloned();
-        let id = known("id").unwrap_or_else(|| Value::string(uuid::Uuid::new_v4().to_string()));
-        let output = known("output").unwrap_or_else(|| field(planned, "input"));
-        Ok(with(planned, &[("id", id), ("output", output)]))
+    async fn create(self, _: Context) -> Result<Self> {
+        let id = self.id.into_known().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let output = if self.output.is_unknown() { self.input.clone() } else { self.output };
+        Ok(Self { id: id.into(), output, ..self })
     }
 
-    fn delete(&self, _current: &Value) -> Result<(), Problem> {
+    async fn read(self, _: Context) -> Result<Option<Self>> {
+        Ok(Some(self))
+    }
+
+    async fn update(self, _prior: Self, cx: Context) -> Result<Self> {
+        self.create(cx).await
+    }
+
+    async fn delete(self, _: Context) -> Result<()> {
         Ok(())
     }
 
-    fn import(&self, empty: &Value, id: &str) -> Value {
-        with(empty, &[("id", Value::string(id))])
+    async fn import(id: &str, _: Context) -> Result<Self> {
+        Ok(Self { id: id.to_owned().into(), ..Self::default() })
+    }
+
+    fn move_from(stored: &Stored, _: &Context) -> Result<Option<Self>> {
+        if stored.type_name() != "null_resource" || !stored.provider().ends_with("hashicorp/null") {
+            return Ok(None);
+        }
+        let NullResource { id, triggers } = stored.parse()?;
+        Ok(Some(Self { id, triggers_replace: Dynamic::new(&triggers.to_value())?, ..Self::default() }))
     }
 }

@@ -1,206 +1,144 @@
 //! `trueform_file`: a local file with given content.
 
 use std::io::{self, ErrorKind};
-use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
-use trueform_observe::Reason;
-use trueform_provider::{Object, Problem, Stamp};
-use trueform_schema::Attribute;
-use trueform_value::{Refinements, Type, Value};
+use trueform_sdk::host;
+use trueform_sdk::prelude::*;
 
 use crate::disk::{self, Contents};
-use crate::provider::{Resource, field, invalid, with};
+use crate::root::Root;
 
 const DEFAULT_MODE: u32 = 0o644;
 
+/// A local file with given content.
+#[derive(Default, Model)]
 pub struct File {
-    pub dir: PathBuf,
+    /// Where the file is. Changing it replaces the file.
+    #[tf(validate = names_a_file)]
+    path: String,
+    /// The file's text.
+    content: String,
+    /// Octal permissions; 0644 for a new file.
+    // A file that is already there with the right content keeps its mode, so no default can be planned.
+    #[tf(optional, computed, stable, not_null, normalize = four_digits, validate = bits)]
+    mode: Maybe<String>,
+    /// The same as path.
+    #[tf(computed)]
+    id: Maybe<String>,
+    /// The SHA-256 of the file, in hexadecimal.
+    #[tf(computed, not_null)]
+    sha256: Maybe<String>,
 }
 
 impl Resource for File {
-    const NAME: &str = "trueform_file";
+    const NAME: &str = "file";
+    type Client = Root;
 
-    fn attributes() -> Vec<(&'static str, Attribute)> {
-        let text =
-            |description: &str| Attribute { description: description.into(), ..Attribute::new(Type::String) };
-        vec![
-            (
-                "path",
-                Attribute { required: true, ..text("Where the file is. Changing it replaces the file.") },
-            ),
-            ("content", Attribute { required: true, ..text("The file's text.") }),
-            (
-                "mode",
-                Attribute {
-                    optional: true,
-                    computed: true,
-                    ..text("Octal permissions; 0644 for a new file.")
-                },
-            ),
-            ("id", Attribute { computed: true, ..text("The same as path.") }),
-            ("sha256", Attribute { computed: true, ..text("The SHA-256 of the file, in hexadecimal.") }),
-        ]
+    async fn plan(plan: &mut Plan<Self>, _: Context) -> Result<()> {
+        let path = plan.get::<String>("path")?;
+        if plan.changed("path") {
+            let name = |path: &String| plan.client()?.name(path);
+            let (old, new) = (plan.prior()?.and_then(|prior| name(&prior.path)), path.known().and_then(name));
+            if new.is_none() || new != old {
+                plan.require_replace("path")?;
+            }
+        }
+        plan.set("id", path)?;
+        plan.set("sha256", plan.get::<String>("content")?.map(|content| digest(content.as_bytes())))
     }
 
-    fn validate(&self, config: &Value) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        for name in ["path", "content"].into_iter().filter(|name| field(config, name).is_null()) {
-            problems.push(invalid(
-                name,
-                "Missing value",
-                format!("{name:?} is required, and must not be null."),
-            ));
+    async fn create(self, cx: Context<Root>) -> Result<Self> {
+        match disk::read(&cx.join(&self.path)).map_err(|error| self.failure("write", &error))? {
+            None => self.write(DEFAULT_MODE, disk::create, &cx),
+            Some(found) if found.bytes == self.content.as_bytes() => {
+                self.write(found.mode, disk::replace, &cx)
+            }
+            Some(_) => Err(self.occupied()),
         }
-        if text(config, "path").is_some_and(|path| !names_a_file(path)) {
-            problems.push(invalid("path", "Invalid path", "The path must end in the name of a file."));
-        }
-        if text(config, "mode").is_some() && mode(config).is_none() {
-            problems.push(invalid(
-                "mode",
-                "Invalid mode",
-                "A mode is three or four octal digits, such as \"0644\".",
-            ));
-        }
-        problems
     }
 
-    fn read(&self, current: &Value) -> Result<Option<Object>, Problem> {
-        let path = self.locate(current)?;
-        let found = disk::read(&path).map_err(|error| failure("read", current, &error))?;
+    async fn read(self, cx: Context<Root>) -> Result<Option<Self>> {
+        let found = disk::read(&cx.join(&self.path)).map_err(|error| self.failure("read", &error))?;
         Ok(found.map(|found| {
-            let content = Value::string(String::from_utf8_lossy(&found.bytes));
-            let value = with(&describe(current, &found.bytes, found.mode), &[("content", content)]);
-            Object { stamp: found.stamp, ..Object::new(value) }
+            host::found_stamp(&cx, found.stamp.clone());
+            Self::of(self.path, &found)
         }))
     }
 
-    fn plan(&self, prior: &Value, proposed: &Value) -> (Value, Option<&'static str>) {
-        let later = || Value::refined(Type::String, Refinements::not_null());
-        let sha256 = text(proposed, "content").map_or_else(later, |content| digest(content.as_bytes()));
-        // A file that is already there with the right content keeps its mode, so no default can be planned.
-        let mode = Some(field(proposed, "mode")).filter(|mode| !mode.is_null()).unwrap_or_else(later);
-        let path = field(proposed, "path");
-        let moves =
-            !prior.is_null() && self.lookup_id(proposed).is_none_or(|id| Some(id) != self.lookup_id(prior));
-        (with(proposed, &[("id", path), ("mode", mode), ("sha256", sha256)]), moves.then_some("path"))
+    async fn update(self, prior: Self, cx: Context<Root>) -> Result<Self> {
+        let earlier = prior.mode.known().and_then(|mode| bits(mode).ok());
+        self.write(earlier.unwrap_or(DEFAULT_MODE), disk::replace, &cx)
     }
 
-    fn write(&self, prior: &Value, planned: &Value, stamp: Option<&Stamp>) -> Result<Value, Problem> {
-        if let Some(problem) = self.validate(planned).pop() {
-            return Err(problem);
-        }
-        let path = self.locate(planned)?;
-        let bytes = text(planned, "content").ok_or_else(|| incomplete("content"))?.as_bytes();
-        let failed = |error| failure("write", planned, &error);
-        let existing = if prior.is_null() { disk::read(&path).map_err(failed)? } else { None };
-        let is_new = prior.is_null() && existing.is_none();
-        if prior.is_null() && existing.as_ref().is_some_and(|found| found.bytes != bytes) {
-            return Err(occupied(planned));
-        }
-        let existing_mode = mode(prior).or(existing.as_ref().map(|found| found.mode));
-        let contents = Contents {
-            bytes: bytes.into(),
-            mode: mode(planned).or(existing_mode).unwrap_or(DEFAULT_MODE),
-            stamp: stamp.cloned(),
-        };
-        if is_new { disk::create(&path, &contents) } else { disk::replace(&path, &contents) }
-            .map_err(failed)?;
-        Ok(describe(planned, bytes, contents.mode))
+    async fn delete(self, cx: Context<Root>) -> Result<()> {
+        disk::remove(&cx.join(&self.path)).map_err(|error| self.failure("delete", &error))
     }
 
-    fn delete(&self, current: &Value) -> Result<(), Problem> {
-        disk::remove(&self.locate(current)?).map_err(|error| failure("delete", current, &error))
-    }
-
-    fn import(&self, empty: &Value, id: &str) -> Value {
-        with(empty, &[("id", Value::string(id)), ("path", Value::string(id))])
-    }
-
-    /// One spelling for each file, relative to the project where it lies inside. Links on the way are
-    /// resolved, since a listing finds the file only under its real name.
-    fn lookup_id(&self, object: &Value) -> Option<String> {
-        let path = resolved(&self.dir.join(text(object, "path")?));
-        path.strip_prefix(resolved(&self.dir)).unwrap_or(&path).to_str().map(String::from)
-    }
-
-    fn stamped(&self) -> Result<Vec<String>, Problem> {
-        let files = disk::stamped_files(&self.dir).map_err(|error| {
-            Problem::error("Cannot list the files", format!("{}: {error}.", self.dir.display()))
-        })?;
-        Ok(files.iter().filter_map(|path| path.to_str().map(String::from)).collect())
+    async fn import(id: &str, _: Context<Root>) -> Result<Self> {
+        Ok(Self { path: id.into(), id: id.to_owned().into(), ..Self::default() })
     }
 }
 
 impl File {
-    fn locate(&self, object: &Value) -> Result<PathBuf, Problem> {
-        text(object, "path").map(|path| self.dir.join(path)).ok_or_else(|| incomplete("path"))
-    }
-}
-
-/// The absolute path without links, `.` or `..`, whether or not the file exists.
-fn resolved(path: &Path) -> PathBuf {
-    let mut real = PathBuf::new();
-    for part in std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()).components() {
-        if part == Component::ParentDir {
-            real.pop();
-            continue;
-        }
-        real.push(part);
-        if real.is_symlink() {
-            real = real.canonicalize().unwrap_or(real);
+    fn of(path: String, Contents { bytes, mode, .. }: &Contents) -> Self {
+        Self {
+            id: path.clone().into(),
+            path,
+            content: String::from_utf8_lossy(bytes).into(),
+            mode: format!("{mode:04o}").into(),
+            sha256: digest(bytes).into(),
         }
     }
-    real
-}
 
-fn text<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
-    object.get(name)?.as_str()
-}
+    fn write(
+        self,
+        usual_mode: u32,
+        put: fn(&std::path::Path, &Contents) -> io::Result<()>,
+        cx: &Context<Root>,
+    ) -> Result<Self> {
+        names_a_file(&self.path).or_fail("Invalid path")?;
+        let mode = self.mode.known().map_or(Ok(usual_mode), |mode| bits(mode)).or_fail("Invalid mode")?;
+        let contents = Contents { bytes: self.content.as_bytes().into(), mode, stamp: host::stamp(cx) };
+        put(&cx.join(&self.path), &contents).map_err(|error| self.failure("write", &error))?;
+        Ok(Self::of(self.path, &contents))
+    }
 
-fn names_a_file(path: &str) -> bool {
-    !path.contains('\0') && !matches!(path.rsplit('/').next(), Some("" | "." | ".."))
-}
+    fn occupied(&self) -> Diagnostic {
+        let path = &self.path;
+        let detail = format!(
+            "{path:?} exists with other content, and was left as it is. To manage it, import it with the id {path:?}. \
+             Otherwise move it away, or choose another path."
+        );
+        Diagnostic::error("File already exists", detail).at("path")
+    }
 
-fn mode(object: &Value) -> Option<u32> {
-    let digits =
-        text(object, "mode").filter(|digits| matches!(digits.len(), 3 | 4) && !digits.starts_with('+'))?;
-    u32::from_str_radix(digits, 8).ok()
-}
-
-fn digest(bytes: &[u8]) -> Value {
-    Value::string(format!("{:x}", Sha256::digest(bytes)))
-}
-
-/// Sets the computed attributes. A mode that is right keeps its spelling, so "644" does not drift.
-fn describe(object: &Value, bytes: &[u8], actual: u32) -> Value {
-    let spelled = if mode(object) == Some(actual) {
-        field(object, "mode")
-    } else {
-        Value::string(format!("{actual:04o}"))
-    };
-    with(object, &[("id", field(object, "path")), ("mode", spelled), ("sha256", digest(bytes))])
-}
-
-fn incomplete(name: &str) -> Problem {
-    Problem {
-        reason: Some(Reason::ReadFailed),
-        ..invalid(name, "Incomplete object", format!("It has no {name}."))
+    fn failure(&self, verb: &str, error: &io::Error) -> Diagnostic {
+        let reason = if error.kind() == ErrorKind::PermissionDenied {
+            Reason::NoCredentials
+        } else {
+            Reason::ReadFailed
+        };
+        Diagnostic::error(format!("Cannot {verb} the file"), format!("{:?}: {error}.", self.path))
+            .because(reason)
     }
 }
 
-fn occupied(planned: &Value) -> Problem {
-    let path = text(planned, "path").unwrap_or_default();
-    let detail = format!(
-        "{path:?} exists with other content, and was left as it is. To manage it, import it with the id {path:?}. \
-         Otherwise move it away, or choose another path."
-    );
-    invalid("path", "File already exists", detail)
+fn names_a_file(path: &str) -> Result<(), &'static str> {
+    let is_sound = !path.contains('\0') && !matches!(path.rsplit('/').next(), Some("" | "." | ".."));
+    is_sound.then_some(()).ok_or("The path must end in the name of a file.")
 }
 
-fn failure(verb: &str, object: &Value, error: &io::Error) -> Problem {
-    let reason =
-        if error.kind() == ErrorKind::PermissionDenied { Reason::NoCredentials } else { Reason::ReadFailed };
-    let detail = format!("{:?}: {error}.", text(object, "path").unwrap_or_default());
-    Problem { reason: Some(reason), ..Problem::error(format!("Cannot {verb} the file"), detail) }
+fn bits(mode: &str) -> Result<u32, &'static str> {
+    let bits =
+        u32::from_str_radix(mode, 8).ok().filter(|_| matches!(mode.len(), 3 | 4) && !mode.starts_with('+'));
+    bits.ok_or("A mode is three or four octal digits, such as \"0644\".")
+}
+
+fn four_digits(mode: &str) -> String {
+    format!("{mode:0>4}")
+}
+
+fn digest(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
 }

@@ -1,28 +1,47 @@
-//! The resources that need no plugin.
+//! The resources that need no plugin, written with the SDK.
 //!
-//! Their calls do their work at once, on the thread that polls them.
+//! In process, their calls do their work at once, on the thread that polls them.
 //!
 //! Internal to trueform: no stable API.
 
 mod data;
 mod disk;
 mod file;
-mod provider;
+mod root;
 mod stamp;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use trueform_provider::Factory;
+use trueform_sdk::{Provider, host};
 
-use crate::provider::Builtin;
+use crate::root::Root;
+
+/// Its objects have neither names nor stamps.
+struct InStateOnly;
+
+impl host::Native for InStateOnly {}
 
 /// The provider of `terraform_data`.
 pub fn terraform() -> Arc<dyn Factory> {
-    Arc::new(Builtin::new(data::Data))
+    host::built_in(
+        Provider::with_client("terraform.io/builtin/terraform", ()).resource::<data::Data>(),
+        InStateOnly,
+    )
 }
 
 /// The provider of `trueform_file`, whose relative paths start at `dir`.
 pub fn trueform(dir: PathBuf) -> Arc<dyn Factory> {
-    Arc::new(Builtin::new(file::File { dir }))
+    host::built_in(files(Root(dir.clone())), Root(dir))
+}
+
+/// The same as a plugin for the peers, which have a `terraform_data` of their own.
+pub fn serve() -> ExitCode {
+    files(Root(PathBuf::new())).serve()
+}
+
+fn files(root: Root) -> Provider<Root> {
+    Provider::with_client("trueform/trueform", root).resource::<file::File>()
 }

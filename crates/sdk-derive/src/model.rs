@@ -5,7 +5,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Field, Fields, Ident, Result};
+use syn::{Data, DeriveInput, Error, Field, Fields, GenericArgument, Ident, PathArguments, Result, Type};
 
 use crate::options::{self, Options};
 
@@ -88,7 +88,7 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         #(#assertions)*
 
         #[automatically_derived]
-        #[allow(unused_mut, unused_variables)]
+        #[allow(unused_mut, unused_variables, clippy::redundant_closure_call)]
         impl ::trueform_sdk::Model for #model {
             const HAS_BLOCKS: bool = #has_blocks;
 
@@ -121,6 +121,19 @@ fn mentions(tokens: TokenStream, model: &Ident) -> bool {
         is_qualified = matches!(token, TokenTree::Punct(mark) if mark.as_char() == ':');
         found
     })
+}
+
+/// A type without the `Option` and `Maybe` around it.
+fn present(ty: &Type) -> &Type {
+    if let Type::Path(path) = ty
+        && let Some(last) =
+            path.path.segments.last().filter(|last| last.ident == "Option" || last.ident == "Maybe")
+        && let PathArguments::AngleBracketed(arguments) = &last.arguments
+        && let Some(GenericArgument::Type(inner)) = arguments.args.first()
+    {
+        return present(inner);
+    }
+    ty
 }
 
 impl<'a> Member<'a> {
@@ -179,11 +192,15 @@ impl<'a> Member<'a> {
         let Self { field: Field { ty, .. }, name, options } = self;
         let documentation = options.documentation()?;
         let flags = FLAGS.iter().filter(|flag| options.has(flag)).map(|flag| format_ident!("{flag}"));
-        let calls = ["min_items", "max_items", "normalize", "validate"].into_iter().filter_map(|option| {
+        let calls = ["min_items", "max_items", "normalize"].into_iter().filter_map(|option| {
             let (method, value) = (Ident::new(option, Span::call_site()), options.value(option)?);
             Some(quote!(.#method(#value)))
         });
-        let settings = quote!(#documentation #(#calls)* #(.#flags())*);
+        // By way of a closure, so that a function of `&str` can check a `String`.
+        let present = present(ty);
+        let validate =
+            options.value("validate").map(|check| quote!(.validate(|value: &#present| (#check)(value))));
+        let settings = quote!(#documentation #validate #(#calls)* #(.#flags())*);
         if options.has("block") {
             return Ok(quote!(.block(::trueform_sdk::NestedBlock::of::<#ty>(#name) #settings)));
         }

@@ -69,3 +69,21 @@ fn stored_values_carry_their_types() {
     );
     assert!(upgrade(r#"{"id":[]}"#).has_errors());
 }
+
+#[test]
+fn a_null_resource_can_be_moved_here() {
+    let data = driver();
+    let moved = |from_type| {
+        block_on(data.provider.move_state(MoveRequest {
+            type_name: "terraform_data",
+            from_provider: "registry.opentofu.org/hashicorp/null",
+            from_type,
+            stored: StoredObject { schema_version: 0, json: r#"{"id":"7","triggers":{"a":"b"}}"# },
+            private: &[],
+        }))
+    };
+    let triggers = Value::object([("a", Value::string("b"))]);
+    let expected = data.config(&[("id", Value::string("7")), ("triggers_replace", triggers)]);
+    assert_eq!(moved("null_resource").value.unwrap().value, expected);
+    assert!(moved("random_id").has_errors());
+}

@@ -10,7 +10,8 @@ use super::{Field, Shape};
 use crate::{Diagnostic, Nesting, Result, Type, Value};
 
 /// A set of elements that Rust can neither sort nor hash. Their order means nothing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
 pub struct Set<T>(pub Vec<T>);
 
 impl<T> Default for Set<T> {

@@ -154,3 +154,16 @@ impl<T: Field> Field for Maybe<T> {
         self.known().map_or(Value::Unknown, T::to_value)
     }
 }
+
+/// Unknown is written as null. `#[serde(default)]` reads a missing value as unknown.
+impl<T: serde::Serialize> serde::Serialize for Maybe<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.known().serialize(serializer)
+    }
+}
+
+impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for Maybe<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Option::deserialize(deserializer)?.map_or(Self::Unknown, Self::Known))
+    }
+}

@@ -167,7 +167,8 @@ macro_rules! literals {
 literals!(String bool i32 i64 u64 f64 Number);
 
 /// A string that holds JSON, parsed by serde. Key order and whitespace never count as a change.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(transparent)]
 pub struct Json<T = serde_json::Value>(pub T);
 
 impl<T: Serialize + DeserializeOwned> Field for Json<T> {

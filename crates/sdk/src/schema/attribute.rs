@@ -85,14 +85,14 @@ impl Attribute {
         self
     }
 
-    /// Checks the configured value as soon as all of it is known, unless it is null.
+    /// Checks the configured value as soon as all of it is known, unless it is null. A parser will do.
     #[must_use]
-    pub fn validate<T: Field + 'static, E: Display>(
+    pub fn validate<T: Field + 'static, U, E: Display>(
         mut self,
-        check: impl Fn(&T) -> Result<(), E> + Send + Sync + 'static,
+        check: impl Fn(&T) -> Result<U, E> + Send + Sync + 'static,
     ) -> Self {
         self.member.checks.push(Arc::new(move |value| match T::from_value(value.clone()) {
-            Ok(value) => check(&value).map_err(|error| Diagnostic::invalid(error.to_string())),
+            Ok(value) => check(&value).map(drop).map_err(|error| Diagnostic::invalid(error.to_string())),
             Err(error) if error.cause == Cause::Unknown => Ok(()),
             Err(error) => Err(error),
         }));
