@@ -82,6 +82,8 @@ fn build_showcase() -> Result<PathBuf> {
         SHOWCASE,
         "--message-format=json-render-diagnostics",
     ]);
+    // As in the projects that `provider new` makes.
+    cargo.args(["--config", "profile.release.package.trueform-showcase.strip=true"]);
     // Build scripts that watch what `cargo run` says about this program would run again.
     for (name, _) in std::env::vars()
         .filter(|(name, _)| name.starts_with("CARGO_MANIFEST_") || name.starts_with("CARGO_PKG_"))

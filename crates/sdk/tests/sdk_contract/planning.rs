@@ -178,12 +178,14 @@ inert!(Checked {
 #[test]
 fn validation_names_each_place_and_waits_for_unknowns() {
     let host = Host::of::<Checked>();
+    let stranger = host.raw(r#"{"address":"::1","access":"rw"}"#);
+    let stranger = stranger
+        .map_children(|_, own| if own.as_str() == Some("rw") { Raw::string("all") } else { own.clone() });
+    let refused = block_on(host.provider.validate(TypeKind::Resource, THING, &stranger));
+    assert_eq!(refused.problems[0].detail, r#"It must be one of "read_only", "rw"."#);
     for (config, expected) in [
         (r#""access":"read_only""#, &[][..]),
-        (
-            r#""address":"x","access":"all","id":"i""#,
-            &["Invalid value address", "Invalid value access", "Read-only attribute id"],
-        ),
+        (r#""address":"x","id":"i""#, &["Invalid value address", "Read-only attribute id"]),
         (r#""address":null"#, &["Missing value address"]),
         (r#""writable":true"#, &["Deprecated attribute writable"]),
         (r#""rule":[{"name":"?"},{"name":"1","port":70000}]"#, &["Invalid value rule[1].port"]),

@@ -94,15 +94,14 @@ fn lives_a_life(engine: Engine) {
     assert!(project.record(SITE).contains("The big shop") && !project.record(SITE).contains("caption"));
 
     project.run(engine, &format!("state rm {SITE}")).exits(0);
-    project.run(engine, &format!("import {SITE} no-such-shop")).exits(1).says("non-existent");
     project.run(engine, &format!("import {SITE} corner-shop")).exits(0);
-    apply("0 added, 0 changed, 0 destroyed");
+    apply("0 added");
+    assert_eq!(manifest(&project)["revision"], 1);
 
     project.run(engine, "destroy -auto-approve").exits(0).says("1 destroyed");
-    let left = Vec::from_iter(
-        fs::read_dir(project.dir()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()),
-    );
-    assert!(!left.iter().any(|name| name == "corner-shop" || name.starts_with(".token")), "{left:?}");
+    let mut left = fs::read_dir(project.dir()).unwrap().map(|entry| entry.unwrap().file_name());
+    assert!(!project.has("corner-shop") && !left.any(|name| name.to_string_lossy().starts_with(".token")));
+    project.run(engine, &format!("import {SITE} corner-shop")).exits(1).says("non-existent");
 }
 
 #[test]
