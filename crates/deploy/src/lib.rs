@@ -1,1 +1,26 @@
-//! Components as written in HCL, wired to the runner, the lexicons and the ledger. Internal to trueform: no stable API.
+//! Components as written in HCL, wired to the runner, the lexicons and the ledger. Its calls block.
+//!
+//! `blueprint` reads the blocks, `look` finds out what is live and changes nothing, and `run` deploys and
+//! removes.
+//!
+//! Internal to trueform: no stable API.
+
+mod blueprint;
+mod books;
+mod connections;
+mod deployment;
+mod look;
+mod module;
+mod run;
+mod site;
+
+pub use blueprint::environment_names;
+pub use books::{environments_with_releases, read_ledger};
+pub use deployment::{Deployment, Options};
+pub use look::{Outlook, Picture, Plan, PlannedStep, module_graph, module_live_graph};
+pub use run::{Answer, Audience, Removal, SavedOutputs};
+
+/// Whether the project declares any component.
+pub fn has_components(project: &trueform_project::Project) -> bool {
+    project.config.root().deployment.iter().any(|block| &*block.kind.text == "component")
+}

@@ -23,6 +23,7 @@
 
 #![warn(missing_docs)]
 
+mod changes;
 mod envelope;
 mod exports;
 mod harness;
@@ -32,6 +33,7 @@ mod pool;
 mod reading;
 mod reason;
 
+pub use changes::{Action, Baseline, Change, ChangeSet, Delta, Evidence};
 pub use envelope::FormatError;
 pub use exports::{Exports, REDACTED};
 pub use harness::{Adapter, BindFailure, Entity, observe};

@@ -114,11 +114,19 @@ fn an_archive_comes_from_s3_and_a_star_names_its_only_directory() {
     let moto = setting("TRUEFORM_TEST_AWS_ENDPOINT");
     ureq::put(format!("{moto}/module-sources")).config().proxy(None).build().send_empty().unwrap();
     let upload = ureq::put(format!("{moto}/module-sources/a.zip")).header("content-type", "application/zip");
-    upload.config().proxy(None).build().send(&*zipped(&[("release-1/main.tf", module("s3").as_bytes())])).unwrap();
+    upload
+        .config()
+        .proxy(None)
+        .build()
+        .send(&*zipped(&[("release-1/main.tf", module("s3").as_bytes())]))
+        .unwrap();
 
-let project = Project::new(&call("m", &format!("s3::{moto}/module-sources/a.zip//*"), ""));
-project.init_and_apply(Trueform);
-assert_eq!(project.trueform("output -json m").exits(0).json()["o"], "s3 in .terraform/modules/m/release-1");
+    let project = Project::new(&call("m", &format!("s3::{moto}/module-sources/a.zip//*"), ""));
+    project.init_and_apply(Trueform);
+    assert_eq!(
+        project.trueform("output -json m").exits(0).json()["o"],
+        "s3 in .terraform/modules/m/release-1"
+    );
 }
 
 #[test]

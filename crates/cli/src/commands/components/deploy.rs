@@ -1,0 +1,191 @@
+//! `components up` and `components down`.
+
+use serde_json::{Value, json};
+use trueform_components::run::{Ending, Report, StepRecord, StepStatus};
+use trueform_deploy::{Deployment, Options, Outlook};
+use trueform_observe::Exports;
+use trueform_project::Interrupts;
+use trueform_render::{Tone, counted};
+use trueform_syntax::Diagnostic;
+
+use super::audience::Terminal;
+use super::table::{self, plain};
+use super::{Context, Outcome, flags, plan, print_json, print_notes, project, shown};
+use crate::{Status, signals};
+
+fn options(choice: &flags::Choice, running: &flags::Running) -> Options {
+    Options {
+        rebind: choice.rebind,
+        parallelism: running.parallelism.get(),
+        interrupts: signals::watch(),
+        ..Options::default()
+    }
+}
+
+fn confirm(
+    context: &Context,
+    question: &str,
+    running: &flags::Running,
+    interrupts: &Interrupts,
+) -> Result<(), Diagnostic> {
+    match running.approval.auto_approve || (running.input && context.says_yes(question, interrupts)) {
+        true => Ok(()),
+        false => {
+            Err(Diagnostic::error("Cancelled", "Nothing was changed. Answer 'yes', or give -auto-approve."))
+        }
+    }
+}
+
+pub(super) fn up(context: &Context, flags: &flags::Up) -> Outcome {
+    let (project, flags::Up { deploying, running, .. }) = (project(context)?, flags);
+    let (choice, console) = (&deploying.choice, context.console);
+    let options = Options { force_conflicts: deploying.force_conflicts, ..options(choice, running) };
+    let mut deployment = Deployment::open(&project, choice.common.env.as_deref(), options.clone())?;
+    let signals = deployment.signals(&choice.components)?;
+    if let Some(unknown) = flags.approve.iter().find(|signal| !signals.contains(signal.as_str())) {
+        let detail = format!("No gate of this run waits for {unknown:?}. Its signals are: {signals:?}.");
+
+        console.report(&[Diagnostic::warning("Unknown signal", detail)]);
+    }
+    let saved = deploying.load_outputs.as_ref().map(|path| deployment.load_outputs(path)).transpose()?;
+    let terminal = Terminal::new(context, running, choice.common.json, &flags.approve)?;
+    if !running.approval.auto_approve {
+        let plan = deployment.plan(&choice.components, saved.as_ref())?;
+        console.say(&plan::text(&deployment, &plan, console.style()));
+        print_notes([&deployment]);
+        plan::check(&deployment, &plan)?;
+        if plan.has_changes() || plan.has(Outlook::Unobserved) {
+            confirm(
+                context,
+                &format!("Do you want to deploy this to {}?", deployment.env()),
+                running,
+                &options.interrupts,
+            )?;
+        }
+    }
+    let report = deployment.up(&choice.components, saved.as_ref(), &terminal)?;
+    drop(terminal);
+    let unsaved =
+        flags.save_outputs.iter().find_map(|path| deployment.save_outputs(path, &report.published).err());
+    match (conclude(context, &deployment, &report, choice.common.json, "deployed"), unsaved) {
+        (outcome, None) => outcome,
+        (outcome, Some(error)) => Err([outcome.err().unwrap_or_default(), vec![error]].concat()),
+    }
+}
+
+pub(super) fn down(context: &Context, flags: &flags::Down) -> Outcome {
+    let (project, flags::Down { choice, running }) = (project(context)?, flags);
+    let options = options(choice, running);
+    let mut deployment = Deployment::open(&project, choice.common.env.as_deref(), options.clone())?;
+    let terminal = Terminal::new(context, running, choice.common.json, &[])?;
+    let removal = deployment.removal(&choice.components)?;
+    if !removal.is_empty() && !running.approval.auto_approve {
+        let cells = |texts: [&str; 3]| {
+            [("  -".to_owned(), Some(Tone::Red))]
+                .into_iter()
+                .chain(texts.map(|it| plain(shown(&deployment, it))))
+                .collect()
+        };
+        context.console.say(
+            &table::lines(&Vec::from_iter(removal.steps().map(cells)), context.console.style()).concat(),
+        );
+        let question =
+            format!("Do you want to remove all of this from {}? There is no undo.", deployment.env());
+        confirm(context, &question, running, &options.interrupts)?;
+    }
+    let report = deployment.down(removal, &terminal)?;
+    drop(terminal);
+    conclude(context, &deployment, &report, choice.common.json, "removed")
+}
+
+fn conclude(
+    context: &Context,
+    deployment: &Deployment,
+    report: &Report,
+    as_json: bool,
+    done: &str,
+) -> Outcome {
+    let (console, style) = (context.console, context.console.style());
+    let (mut errors, mut held, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+    for component in &report.components {
+        let name = &component.component;
+        match &component.ending {
+            Ending::Ok(_) => {}
+            Ending::Failed(error) => {
+                let lines: Vec<_> = [error.clone()]
+                    .into_iter()
+                    .chain(component.records.iter().filter_map(|it| aftermath(it, error)))
+                    .collect();
+                errors.push(Diagnostic::error(
+                    format!("The component {name} failed"),
+                    deployment.mask(&lines.join("\n")),
+                ));
+            }
+            Ending::Held(cause) => held.push(format!(
+                "  {} {name}: {}\n",
+                style.paint(Tone::Yellow, "?"),
+                shown(deployment, cause)
+            )),
+            Ending::NotStarted => rest.push(name.as_str()),
+        }
+    }
+    if !held.is_empty() {
+        console.say(&format!(
+            "\n{}\n\n{}",
+            style.paint(Tone::Yellow, "Held, and left as they are:"),
+            held.concat()
+        ));
+    }
+    if !rest.is_empty() {
+        console.say(&format!("\nNot started: {}.\n", rest.join(", ")));
+    }
+    let (succeeded, all) =
+        (report.components.iter().filter(|it| it.is_ok()).count(), report.components.len());
+    let (tone, count) = if succeeded == all {
+        (Tone::Green, String::new())
+    } else {
+        (Tone::Yellow, format!("{succeeded} of "))
+    };
+    let summary = format!("{count}{} {done} in {}.", counted(all, "component"), deployment.env());
+    console.say(&format!("\n{}\n", style.paint(tone, &summary)));
+    if as_json {
+        print_json(context, deployment, to_json(deployment, report));
+    }
+    print_notes([deployment]);
+    match (errors.is_empty(), rest.is_empty(), held.is_empty()) {
+        (false, ..) => Err(errors),
+        (_, false, _) => Err(Diagnostic::error("Interrupted", "Run it again to go on.").into()),
+        (.., false) => Ok(Status::Incomplete),
+        _ => Ok(Status::Done),
+    }
+}
+
+/// What a failure has left behind, beside its `first` error.
+fn aftermath(StepRecord { kind, phase, status, error, .. }: &StepRecord, first: &str) -> Option<String> {
+    let what = match (status, error) {
+        (StepStatus::Fail, Some(error)) if error != first => format!("failed: {error}"),
+        (StepStatus::RolledBack, _) => "rolled-back".to_owned(),
+        (StepStatus::RollbackOptedOut, cause) => {
+            format!("rollback-opted-out: {}", cause.as_deref().unwrap_or("it has no undo"))
+        }
+        _ => return None,
+    };
+    Some(format!("  {kind} in {phase}: {what}"))
+}
+
+fn to_json(deployment: &Deployment, report: &Report) -> Value {
+    let components = report.components.iter().map(|it| match &it.ending {
+        Ending::Ok(_) => json!({ "component": it.component, "status": "ok" }),
+        Ending::Failed(error) => json!({ "component": it.component, "status": "failed", "error": error }),
+        Ending::Held(cause) => json!({ "component": it.component, "status": "held", "error": cause }),
+        Ending::NotStarted => json!({ "component": it.component, "status": "skipped" }),
+    });
+    let steps = report.components.iter().flat_map(|it| &it.records).map(|record| {
+        let mut json = json!(record);
+        if let Some(Value::Object(named)) = json.pointer_mut("/output/outputs") {
+            *named = Exports::from_iter(std::mem::take(named)).values().clone().into_iter().collect();
+        }
+        json
+    });
+    json!({ "env": deployment.env(), "components": Value::from_iter(components), "steps": Value::from_iter(steps) })
+}

@@ -1,0 +1,77 @@
+//! `components plan`.
+
+use serde_json::json;
+use trueform_deploy::{Deployment, Options, Outlook, Plan};
+use trueform_render::{Style, Tone};
+use trueform_syntax::{Diagnostic, Diagnostics};
+
+use super::table::{self, plain};
+use super::{Context, Outcome, flags, print_json, print_notes, project, shown};
+use crate::Status;
+
+pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
+    let (project, flags::Deploying { choice, load_outputs, force_conflicts }) =
+        (project(context)?, &flags.deploying);
+    let options = Options { rebind: choice.rebind, force_conflicts: *force_conflicts, ..Options::default() };
+    let deployment = Deployment::open(&project, choice.common.env.as_deref(), options)?;
+    let saved = load_outputs.as_ref().map(|path| deployment.load_outputs(path)).transpose()?;
+    let plan = deployment.plan(&choice.components, saved.as_ref())?;
+    match choice.common.json {
+        true => print_json(context, &deployment, json!(plan)),
+        false => context.console.data(&text(&deployment, &plan, context.console.style())),
+    }
+    print_notes([&deployment]);
+    check(&deployment, &plan)?;
+    Ok(match () {
+        _ if plan.has(Outlook::Unobserved) => Status::Incomplete,
+        _ if flags.detailed_exitcode && plan.has_changes() => Status::Changes,
+        _ => Status::Done,
+    })
+}
+
+/// An error for each step that would fail.
+pub(super) fn check(deployment: &Deployment, plan: &Plan) -> Result<(), Diagnostics> {
+    let failing = plan.steps.iter().filter(|step| step.outlook == Outlook::Invalid);
+    let errors: Vec<_> = failing
+        .map(|it| {
+            Diagnostic::error(
+                format!("{} would fail in {}", it.kind, it.component),
+                deployment.mask(&it.summary),
+            )
+        })
+        .collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+/// The change set, then each step.
+pub(super) fn text(deployment: &Deployment, plan: &Plan, style: Style) -> String {
+    let mut out = shown(deployment, &plan.changes.to_string());
+    for (step, text) in plan.steps.iter().filter_map(|step| Some((step, step.text.as_ref()?))) {
+        let title =
+            shown(deployment, &format!("The root module {}:", step.unit.as_deref().unwrap_or_default()));
+        out += &format!("\n{}\n{}", style.paint(Tone::Bold, &title), shown(deployment, text));
+    }
+    out += &format!("\n{}\n", style.paint(Tone::Bold, &format!("Steps in {}:", deployment.env())));
+    let rows = plan.steps.iter().map(|step| {
+        let (sign, tone) = match step.outlook {
+            Outlook::Unchanged | Outlook::Wait => (" ", Tone::Faint),
+            Outlook::Change => ("~", Tone::Yellow),
+            Outlook::Run | Outlook::Deferred => (">", Tone::Cyan),
+            Outlook::Unobserved => ("?", Tone::Yellow),
+            Outlook::Invalid => ("!", Tone::Red),
+        };
+        let texts = [&step.component, &step.kind, step.unit.as_deref().unwrap_or("-"), &step.summary];
+        [(format!("  {sign}"), Some(tone))]
+            .into_iter()
+            .chain(texts.map(|it| plain(shown(deployment, it))))
+            .collect()
+    });
+    for (line, step) in table::lines(&Vec::from_iter(rows), style).iter().zip(&plan.steps) {
+        out += line;
+        out.extend(step.remarks.iter().map(|remark| format!("       {}\n", shown(deployment, remark))));
+    }
+    if !plan.has_changes() && !plan.has(Outlook::Unobserved) && !plan.has(Outlook::Invalid) {
+        out += &format!("\n{}\n", style.paint(Tone::Green, "No changes."));
+    }
+    out
+}

@@ -1,0 +1,132 @@
+//! The record of an environment's releases: one JSON object a line, only ever appended to.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{DeployUnit, Fields};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Release {
+    pub version: u32,
+    pub component: String,
+    pub env: String,
+    pub digest: String,
+    pub git_sha: String,
+    pub run_id: String,
+    pub timestamp: Timestamp,
+    pub actor: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approver: Option<String>,
+    /// The component was taken down, which ends its record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub units: Vec<RecordedUnit>,
+    /// By phase, the outputs that no platform could be asked for again. Never a secret.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, Fields>,
+}
+
+/// Where a unit went.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordedUnit {
+    #[serde(flatten)]
+    pub unit: DeployUnit,
+    /// The kind of its step, and the inputs that find it again once the step is no longer declared.
+    pub kind: String,
+    pub locator: Fields,
+    /// What the configuration calls the target. Units with one binding belong in one target.
+    pub binding: String,
+    pub target: Target,
+}
+
+/// A cluster, an account's region, or a state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// What the target says it is, where it may be asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    pub address: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    Same,
+    /// The address has changed, and no identity settles the matter. Finding nothing there proves nothing.
+    Unconfirmed,
+    Other,
+}
+
+impl Target {
+    pub fn likeness(&self, other: &Self) -> Likeness {
+        match (&self.identity, &other.identity) {
+            (Some(own), Some(theirs)) if own == theirs => Likeness::Same,
+            (Some(_), Some(_)) => Likeness::Other,
+            _ if self.address == other.address => Likeness::Same,
+            _ => Likeness::Unconfirmed,
+        }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.identity {
+            Some(identity) => write!(f, "{identity} at {}", self.address),
+            None => f.write_str(&self.address),
+        }
+    }
+}
+
+impl Release {
+    /// It starts with a line break too, so that a line which a crash cut short spoils no other.
+    pub fn to_line(&self) -> String {
+        format!("\n{}\n", serde_json::json!(self))
+    }
+}
+
+/// The release that counts for each component.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    pub current: BTreeMap<String, Release>,
+    /// The latest timestamp of any line. A new line with an earlier one might not count.
+    pub latest: Timestamp,
+    /// How many lines were skipped.
+    pub malformed: usize,
+    /// How many lines are of a later version. What they say is not known, so they cannot be skipped.
+    pub later: usize,
+}
+
+impl Ledger {
+    /// The latest timestamp counts, and of equal ones the later line.
+    pub fn parse(bytes: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let mut ledger = Self::default();
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        for line in bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+            match serde_json::from_slice::<Release>(line) {
+                Ok(release) if release.version == VERSION => ledger.add(release),
+                _ if serde_json::from_slice(line).is_ok_and(|it: Versioned| it.version > VERSION) => {
+                    ledger.later += 1
+                }
+                _ => ledger.malformed += 1,
+            }
+        }
+        ledger.current.retain(|_, release| !release.removed);
+        ledger
+    }
+
+    fn add(&mut self, release: Release) {
+        self.latest = self.latest.max(release.timestamp);
+        if self.current.get(&release.component).is_none_or(|known| known.timestamp <= release.timestamp) {
+            self.current.insert(release.component.clone(), release);
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! From a component's record and what was seen of it to a verdict.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use trueform_observe::{Reason, Unobserved};
+
+use crate::ledger::Release;
+
+/// How many names a detail lists.
+const LISTED: usize = 3;
+
+/// A unit observer's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnitReading {
+    pub state: UnitState,
+    pub queried: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum UnitState {
+    Present { status: String, healthy: bool },
+    Absent,
+    Unobserved(Unobserved),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EntityState {
+    /// With the paths of the declared fields that differ.
+    Present(Vec<String>),
+    Absent,
+    Unobserved(Unobserved),
+}
+
+/// What was seen of one component.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    /// By name. A unit whose lexicon has no observer is left out, and so never counts as absent.
+    pub units: Vec<(String, UnitReading)>,
+    /// What its steps declare, and what its live names stand for.
+    pub entities: Vec<(String, EntityState)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Reconciled,
+    Drifted,
+    Stale,
+    Unrecorded,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub component: String,
+    pub env: String,
+    pub recorded: Option<Recorded>,
+    pub reconciliation: Verdict,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unobserved: Option<Unobserved>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Counts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial: Option<Partial>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recorded {
+    pub digest: String,
+    pub git_sha: String,
+    pub run_id: String,
+    pub timestamp: Timestamp,
+    pub actor: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Stack {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub healthy: Option<bool>,
+    pub queried: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub total: usize,
+    pub present: usize,
+    pub absent: usize,
+    pub unobserved: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Partial {
+    pub present: usize,
+    pub total: usize,
+    pub missing: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison {
+    pub component: String,
+    pub env_a: String,
+    pub env_b: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest_a: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest_b: Option<String>,
+    pub same: bool,
+}
+
+impl Comparison {
+    pub fn new(component: &str, [env_a, env_b]: [&str; 2], releases: [Option<&Release>; 2]) -> Self {
+        let [digest_a, digest_b] = releases.map(|release| Some(release?.digest.clone()));
+        let same = digest_a.is_some() && digest_a == digest_b;
+        Self {
+            component: component.into(),
+            env_a: env_a.into(),
+            env_b: env_b.into(),
+            digest_a,
+            digest_b,
+            same,
+        }
+    }
+}
+
+enum Liveness<'e> {
+    Live,
+    /// How many are present, and the names of those that are absent.
+    Missing(usize, Vec<&'e str>),
+    Unobserved(Unobserved),
+}
+
+impl Row {
+    /// Without `evidence`, nothing was looked at.
+    pub fn new(component: &str, env: &str, release: Option<&Release>, evidence: Option<&Evidence>) -> Self {
+        let recorded =
+            release.cloned().map(|Release { digest, git_sha, run_id, timestamp, actor, .. }| Recorded {
+                digest,
+                git_sha,
+                run_id,
+                timestamp,
+                actor,
+            });
+        let (reconciliation, detail) = match recorded {
+            Some(_) => (Verdict::Unknown, "not looked at; give -live"),
+            None => (Verdict::Unrecorded, "no release is recorded"),
+        };
+        let mut row = Self {
+            component: component.into(),
+            env: env.into(),
+            recorded,
+            reconciliation,
+            detail: detail.into(),
+            live: None,
+            unobserved: None,
+            stack: evidence.and_then(Evidence::stack),
+            resources: evidence.and_then(Evidence::counts),
+            partial: None,
+        };
+        if let Some(evidence) = evidence {
+            (row.reconciliation, row.detail) = row.judge(evidence);
+        }
+        row
+    }
+
+    fn judge(&mut self, evidence: &Evidence) -> (Verdict, String) {
+        let is_recorded = self.recorded.is_some();
+        match evidence.liveness() {
+            Liveness::Unobserved(hole) => {
+                let detail = explain(&hole);
+                self.unobserved = Some(hole);
+                (Verdict::Unknown, detail)
+            }
+            Liveness::Missing(present, missing) => {
+                self.live = Some(false);
+                let extent = if present == 0 { "nothing live" } else { "partly live" };
+                let detail = format!("{extent}; missing: {}", missing.join(", "));
+                let missing = missing.into_iter().map(Into::into).collect();
+                self.partial =
+                    (present > 0).then_some(Partial { present, total: evidence.units.len(), missing });
+                match is_recorded {
+                    true => (Verdict::Stale, detail),
+                    false if present == 0 => (Verdict::Unrecorded, extent.into()),
+                    false => (Verdict::Unrecorded, detail),
+                }
+            }
+            Liveness::Live => {
+                self.live = Some(true);
+                let (drift, health) = (evidence.drift(), evidence.health());
+                match evidence.unobserved_entity() {
+                    _ if !is_recorded => {
+                        (Verdict::Unrecorded, format!("live, but no release is recorded; {health}"))
+                    }
+                    _ if !drift.is_empty() => (Verdict::Drifted, listed(&drift, "; ")),
+                    // What could not be read is not known to be as declared.
+                    Some((name, hole)) => {
+                        (Verdict::Unknown, format!("live, but {name} was not compared: {}", explain(hole)))
+                    }
+                    None => (Verdict::Reconciled, health),
+                }
+            }
+        }
+    }
+}
+
+impl Evidence {
+    fn liveness(&self) -> Liveness<'_> {
+        if self.units.is_empty() {
+            return self.liveness_by_entities();
+        }
+        let (mut present, mut missing, mut hole) = (0, Vec::new(), None);
+        for (name, UnitReading { state, queried }) in &self.units {
+            match state {
+                UnitState::Present { .. } => present += 1,
+                UnitState::Absent => missing.push(&**name),
+                UnitState::Unobserved(entry) => hole = hole.or_else(|| Some(entry.clone().queried(queried))),
+            }
+        }
+        match hole {
+            _ if !missing.is_empty() => Liveness::Missing(present, missing),
+            Some(hole) => Liveness::Unobserved(hole),
+            None => Liveness::Live,
+        }
+    }
+
+    fn liveness_by_entities(&self) -> Liveness<'_> {
+        let unreadable = "it has no deploy unit; say in live_names what to look for";
+        match self.unobserved_entity() {
+            _ if self.entities.iter().any(|(_, state)| matches!(state, EntityState::Present(_))) => {
+                Liveness::Live
+            }
+            Some((_, hole)) => Liveness::Unobserved(hole.clone()),
+            None if self.entities.is_empty() => {
+                Liveness::Unobserved(Unobserved::new(Reason::UnsupportedKind).detail(unreadable))
+            }
+            None => Liveness::Missing(0, self.entities.iter().map(|(name, _)| &**name).collect()),
+        }
+    }
+
+    fn unobserved_entity(&self) -> Option<(&str, &Unobserved)> {
+        self.entities.iter().find_map(|(name, state)| match state {
+            EntityState::Unobserved(hole) => Some((&**name, hole)),
+            _ => None,
+        })
+    }
+
+    fn drift(&self) -> Vec<String> {
+        let drift = self.entities.iter().filter_map(|(name, state)| match state {
+            EntityState::Present(paths) if !paths.is_empty() => {
+                Some(format!("{name} differs in {}", listed(paths, ", ")))
+            }
+            EntityState::Absent => Some(format!("{name} is gone")),
+            _ => None,
+        });
+        drift.collect()
+    }
+
+    /// The unhealthy units come first, so that a long list does not hide them.
+    fn health(&self) -> String {
+        let present = self.units.iter().filter_map(|(name, reading)| match &reading.state {
+            UnitState::Present { status, healthy: true } => Some((true, format!("{name}: {status}"))),
+            UnitState::Present { status, .. } => Some((false, format!("{name}: {status} (unhealthy)"))),
+            _ => None,
+        });
+        let mut present: Vec<_> = present.collect();
+        present.sort_by_key(|(healthy, _)| *healthy);
+        let texts: Vec<_> = present.into_iter().map(|(_, text)| text).collect();
+        if texts.is_empty() { "live".into() } else { listed(&texts, "; ") }
+    }
+
+    fn stack(&self) -> Option<Stack> {
+        let present =
+            self.units.iter().find(|(_, reading)| matches!(reading.state, UnitState::Present { .. }));
+        let (name, reading) = present.or(self.units.first())?;
+        let (status, healthy) = match &reading.state {
+            UnitState::Present { status, healthy } => (Some(status.clone()), Some(*healthy)),
+            _ => (None, None),
+        };
+        Some(Stack { name: name.clone(), status, healthy, queried: reading.queried.clone() })
+    }
+
+    fn counts(&self) -> Option<Counts> {
+        let mut counts = Counts { total: self.entities.len(), ..Counts::default() };
+        for (_, state) in &self.entities {
+            *match state {
+                EntityState::Present(_) => &mut counts.present,
+                EntityState::Absent => &mut counts.absent,
+                EntityState::Unobserved(_) => &mut counts.unobserved,
+            } += 1;
+        }
+        (counts.total > 0).then_some(counts)
+    }
+}
+
+fn explain(hole: &Unobserved) -> String {
+    hole.detail
+        .as_ref()
+        .map_or_else(|| hole.reason.to_string(), |detail| format!("{}: {detail}", hole.reason))
+}
+
+fn listed(items: &[String], separator: &str) -> String {
+    match items.split_at_checked(LISTED) {
+        Some((shown, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", shown.join(separator), rest.len())
+        }
+        _ => items.join(separator),
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Reconciled => "reconciled",
+            Self::Drifted => "drifted",
+            Self::Stale => "stale",
+            Self::Unrecorded => "unrecorded",
+            Self::Unknown => "unknown",
+        })
+    }
+}

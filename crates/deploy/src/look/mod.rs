@@ -1,0 +1,11 @@
+//! What is live. Nothing here changes anything.
+
+mod graph;
+mod module;
+mod plan;
+mod recall;
+mod status;
+mod survey;
+
+pub use graph::{Picture, module_graph, module_live_graph};
+pub use plan::{Outlook, Plan, PlannedStep};

@@ -1,0 +1,96 @@
+//! The file that carries components' outputs from one run to a later one.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use trueform_components::Fields;
+use trueform_syntax::Diagnostic;
+use trueform_value::Marks;
+
+use crate::Deployment;
+use crate::blueprint::to_value;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedOutputs {
+    version: u32,
+    env: String,
+    /// What each publishes.
+    pub(crate) components: BTreeMap<String, Fields>,
+    /// JSON pointers into `components`, at the texts that hold something sensitive.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sensitive: Vec<String>,
+}
+
+impl Deployment<'_> {
+    pub fn load_outputs(&self, path: &Path) -> Result<SavedOutputs, Diagnostic> {
+        let invalid =
+            |cause: String| Diagnostic::error("Cannot load outputs", format!("{}: {cause}.", path.display()));
+        let text = std::fs::read(path)
+            .map_err(|error| error.to_string())
+            .and_then(trueform_syntax::decode_text)
+            .map_err(invalid)?;
+        let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| invalid(error.to_string()))?;
+        if json["version"].as_u64().is_some_and(|version| version > VERSION.into()) {
+            return Err(invalid("a later version of trueform wrote it".into()));
+        }
+        let saved = SavedOutputs::deserialize(&json)
+            .map_err(|_| invalid("it is not a file that -save-outputs wrote".into()))?;
+        if saved.env != self.env() {
+            return Err(invalid(format!(
+                "these are the outputs of {}, and not of {}",
+                saved.env,
+                self.env()
+            )));
+        }
+        for value in saved.sensitive.iter().filter_map(|pointer| json["components"].pointer(pointer)) {
+            self.project.settings.secrets.learn(&to_value(value).marked(Marks::SENSITIVE));
+        }
+        Ok(saved)
+    }
+
+    /// The file holds secrets as they are, so only its owner may read it.
+    pub fn save_outputs(&self, path: &Path, components: &BTreeMap<String, Fields>) -> Result<(), Diagnostic> {
+        let mut sensitive = Vec::new();
+        self.find_sensitive(&serde_json::json!(components), "", &mut sensitive);
+        let saved = SavedOutputs {
+            version: VERSION,
+            env: self.env().to_owned(),
+            components: components.clone(),
+            sensitive,
+        };
+        let write = || -> std::io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(
+                self.project.settings.dir.join(path).parent().unwrap_or(path),
+            )?;
+            writeln!(file, "{:#}", serde_json::json!(saved))?;
+            file.persist(path).map(drop).map_err(|failure| failure.error)
+        };
+        write().map_err(|error| {
+            Diagnostic::error("Cannot save outputs", format!("{}: {}.", path.display(), error.kind()))
+        })
+    }
+
+    fn find_sensitive(&self, json: &Value, pointer: &str, found: &mut Vec<String>) {
+        let mut within = |name: &str, inner| {
+            self.find_sensitive(
+                inner,
+                &format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")),
+                found,
+            );
+        };
+        match json {
+            Value::Object(entries) => entries.iter().for_each(|(name, inner)| within(name, inner)),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(index, inner)| within(&index.to_string(), inner))
+            }
+            Value::String(text) if self.mask(text) != *text => found.push(pointer.to_owned()),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A failure, with what it means for an observation.
+
+use std::error::Error;
+use std::fmt;
+
+use trueform_observe::{Reading, Reason, Unobserved};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
+        Self { reason, detail: detail.into() }
+    }
+
+    pub fn hole(&self) -> Unobserved {
+        Unobserved::new(self.reason).detail(&self.detail)
+    }
+
+    pub(crate) fn reading(&self) -> Reading {
+        self.hole().into()
+    }
+
+    /// Says first what was being done.
+    pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
+        Self { detail: format!("{subject}: {}", self.detail), ..self }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(detail: String) -> Self {
+        Self::new(Reason::ReadFailed, detail)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.detail)
+    }
+}
+
+/// Network errors are wrapped many times over, and only the innermost says what happened.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+}

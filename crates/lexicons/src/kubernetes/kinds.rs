@@ -1,0 +1,174 @@
+//! The kinds that a cluster serves, and where.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::Cluster;
+use super::cluster::escape;
+use crate::Failure;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Kind {
+    pub api_version: Cow<'static, str>,
+    pub name: Cow<'static, str>,
+    plural: Cow<'static, str>,
+    pub is_namespaced: bool,
+}
+
+const fn known(
+    api_version: &'static str,
+    name: &'static str,
+    plural: &'static str,
+    is_namespaced: bool,
+) -> Kind {
+    let (api_version, name, plural) =
+        (Cow::Borrowed(api_version), Cow::Borrowed(name), Cow::Borrowed(plural));
+    Kind { api_version, name, plural, is_namespaced }
+}
+
+pub(crate) const CONFIG_MAP: Kind = known("v1", "ConfigMap", "configmaps", true);
+pub(crate) const SECRET: Kind = known("v1", "Secret", "secrets", true);
+pub(super) const NAMESPACE: Kind = known("v1", "Namespace", "namespaces", false);
+pub(super) const DEFINITION: Kind =
+    known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false);
+
+/// Where a stack is looked for, beside the kinds that it declares and the custom ones.
+pub(super) const COMMON: [Kind; 13] = [
+    known("apps/v1", "Deployment", "deployments", true),
+    known("apps/v1", "StatefulSet", "statefulsets", true),
+    known("apps/v1", "DaemonSet", "daemonsets", true),
+    known("v1", "Service", "services", true),
+    CONFIG_MAP,
+    SECRET,
+    known("v1", "ServiceAccount", "serviceaccounts", true),
+    NAMESPACE,
+    known("networking.k8s.io/v1", "Ingress", "ingresses", true),
+    known("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true),
+    known("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true),
+    known("batch/v1", "CronJob", "cronjobs", true),
+    DEFINITION,
+];
+
+/// Where else to look for what a stack no longer declares. Volume claims hold data, so they are not here.
+pub(super) const LEFTOVER: [Kind; 6] = [
+    known("batch/v1", "Job", "jobs", true),
+    known("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", true),
+    known("rbac.authorization.k8s.io/v1", "Role", "roles", true),
+    known("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", true),
+    known("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false),
+    known("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", false),
+];
+
+/// What the controllers of the common kinds make.
+pub(super) const RUNTIME: [Kind; 2] =
+    [known("apps/v1", "ReplicaSet", "replicasets", true), known("v1", "Pod", "pods", true)];
+
+impl Kind {
+    pub fn group(&self) -> &str {
+        group_of(&self.api_version)
+    }
+
+    /// The path of its objects in one namespace, or in all.
+    pub fn collection(&self, namespace: Option<&str>) -> String {
+        let within =
+            namespace.filter(|_| self.is_namespaced).map(|name| format!("/namespaces/{}", escape(name)));
+        format!("{}{}/{}", root(&self.api_version), within.unwrap_or_default(), self.plural)
+    }
+
+    pub fn path(&self, namespace: Option<&str>, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), escape(name))
+    }
+
+    /// What a CustomResourceDefinition defines, in one served version: the stored one if it can be.
+    pub fn defined_by(definition: &Value) -> Option<Self> {
+        let spec = &definition["spec"];
+        let served = || spec["versions"].as_array().into_iter().flatten().filter(|it| it["served"] == true);
+        let version = served().find(|it| it["storage"] == true).or_else(|| served().next())?;
+        Some(Self {
+            api_version: format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?).into(),
+            name: spec["names"]["kind"].as_str()?.to_owned().into(),
+            plural: spec["names"]["plural"].as_str()?.to_owned().into(),
+            is_namespaced: spec["scope"] == "Namespaced",
+        })
+    }
+}
+
+pub(super) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Where an API version's kinds are listed.
+pub(super) fn root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+type Answer = Result<Option<Rc<Value>>, Failure>;
+
+/// The server's lists of groups and kinds, each fetched once.
+#[derive(Default)]
+pub(super) struct Discovery(RefCell<HashMap<String, Rc<OnceCell<Answer>>>>);
+
+impl Discovery {
+    pub fn forget(&self) {
+        self.0.borrow_mut().clear();
+    }
+}
+
+impl Cluster {
+    async fn discover(&self, path: String) -> Answer {
+        let cell = self.discovery.0.borrow_mut().entry(path.clone()).or_default().clone();
+        cell.get_or_init(|| async { Ok(self.get(&path).await?.map(Rc::new)) }).await.clone()
+    }
+
+    /// `None` if the cluster does not serve it in this version.
+    pub(super) async fn kind(&self, api_version: &str, name: &str) -> Result<Option<Kind>, Failure> {
+        let mut built_in = COMMON.into_iter().chain(LEFTOVER).chain(RUNTIME);
+        if let Some(kind) = built_in.find(|kind| kind.api_version == api_version && kind.name == name) {
+            return Ok(Some(kind));
+        }
+        let Some(list) = self.discover(root(api_version)).await? else { return Ok(None) };
+        let resources = list["resources"]
+            .as_array()
+            .ok_or_else(|| format!("the kinds of {api_version} are unreadable"))?;
+        Ok(resources.iter().filter(|it| it["kind"] == name).find_map(|resource| {
+            let plural = resource["name"].as_str().filter(|plural| !plural.contains('/'))?;
+            Some(Kind {
+                api_version: api_version.to_owned().into(),
+                name: name.to_owned().into(),
+                plural: plural.to_owned().into(),
+                is_namespaced: resource["namespaced"] == true,
+            })
+        }))
+    }
+
+    /// In `api_version`, or else in any other of its group: an object is the same in all of them.
+    pub(super) async fn kind_in_any_version(
+        &self,
+        api_version: &str,
+        name: &str,
+    ) -> Result<Option<Kind>, Failure> {
+        let group = group_of(api_version);
+        if let Some(kind) = self.kind(api_version, name).await? {
+            return Ok(Some(kind));
+        } else if group.is_empty() {
+            return self.kind("v1", name).await;
+        }
+        let served = self.discover(format!("/apis/{}", escape(group))).await?.unwrap_or_default();
+        for version in
+            served["versions"].as_array().into_iter().flatten().filter_map(|it| it["groupVersion"].as_str())
+        {
+            if let Some(kind) = self.kind(version, name).await? {
+                return Ok(Some(kind));
+            }
+        }
+        Ok(None)
+    }
+}

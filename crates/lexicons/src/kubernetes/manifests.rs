@@ -1,0 +1,164 @@
+//! The inputs of `kubectl-apply` and `kustomize-apply`, and the objects that they declare.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::process::Command;
+
+use super::Object;
+use crate::{files, process, yaml};
+
+const ENDINGS: [&str; 3] = ["yaml", "yml", "json"];
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Apply {
+    pub stack: Option<String>,
+    /// Files and directories.
+    pub manifests: Vec<String>,
+    /// A kustomization's directory.
+    pub dir: Option<String>,
+    /// For objects that name none.
+    pub namespace: Option<String>,
+    /// `never` or `owned-only`.
+    pub delete: String,
+    pub force_conflicts: bool,
+}
+
+/// A step's inputs, with its files read.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    pub inputs: Apply,
+    pub(super) objects: Result<Vec<Object>, String>,
+}
+
+impl Apply {
+    pub fn prunes(&self) -> bool {
+        self.delete == "owned-only" && self.stack.is_some()
+    }
+
+    pub(super) fn field_manager(&self) -> String {
+        self.stack
+            .as_ref()
+            .map_or_else(|| crate::MANAGER.to_owned(), |name| format!("{}:{name}", crate::MANAGER))
+    }
+
+    /// What its files are called in messages.
+    pub(super) fn sources(&self) -> String {
+        self.manifests.iter().chain(&self.dir).cloned().collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Stack {
+    pub async fn load(inputs: Apply, dir: &Path) -> Self {
+        let objects = match &inputs.dir {
+            Some(kustomization) => render(dir, kustomization).await,
+            None => read(dir, &inputs.manifests),
+        };
+        // Otherwise a wrong path would prune the whole stack.
+        let objects = objects.and_then(|objects| match inputs.sources() {
+            sources if objects.is_empty() && !sources.is_empty() => {
+                Err(format!("{sources} holds no Kubernetes object"))
+            }
+            _ => Ok(objects),
+        });
+        Self { inputs, objects }
+    }
+
+    /// For a step whose files are not known.
+    pub fn unreadable(inputs: Apply, cause: String) -> Self {
+        Self { inputs, objects: Err(cause) }
+    }
+}
+
+fn read(dir: &Path, paths: &[String]) -> Result<Vec<Object>, String> {
+    let mut objects = Vec::new();
+    for path in paths.iter().map(Path::new) {
+        let is_manifest = |file: &Path| {
+            file == path
+                || file.extension().is_some_and(|it| ENDINGS.iter().any(|end| it.eq_ignore_ascii_case(end)))
+        };
+        for file in files::below(dir, path)?.into_iter().filter(|file| is_manifest(file)) {
+            if file.file_stem().is_some_and(|stem| stem == "kustomization") {
+                return Err(format!("{} is a kustomization; use the step kustomize-apply", file.display()));
+            }
+            objects.extend(parse(&files::read_text(dir, &file)?, &file.display().to_string())?);
+        }
+    }
+    Ok(objects)
+}
+
+async fn render(dir: &Path, kustomization: &str) -> Result<Vec<Object>, String> {
+    let search = std::env::var_os("PATH").unwrap_or_default();
+    let has_kustomize = std::env::split_paths(&search).any(|dir| dir.join("kustomize").is_file());
+    let [program, verb] = if has_kustomize { ["kustomize", "build"] } else { ["kubectl", "kustomize"] };
+    let text = process::output(Command::new(program).arg(verb).arg(dir.join(kustomization)), &[]).await?;
+    parse(&text, &format!("the rendering of {kustomization}"))
+}
+
+/// The objects in a text of any number of documents and lists.
+pub(crate) fn parse(text: &str, source: &str) -> Result<Vec<Object>, String> {
+    let mut objects = Vec::new();
+    for (line, document) in yaml::documents(text).map_err(|error| format!("{source}, {error}"))? {
+        add(document, &format!("{source}, line {line}"), &mut objects)?;
+    }
+    Ok(objects)
+}
+
+fn add(mut json: Value, source: &str, objects: &mut Vec<Object>) -> Result<(), String> {
+    let is_list =
+        json["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && json.get("items").is_some();
+    let items = if is_list { &mut json["items"] } else { &mut json };
+    if is_list || items.is_array() {
+        let items = items.as_array_mut().map(std::mem::take).unwrap_or_default();
+        return items.into_iter().try_for_each(|item| add(item, source, objects));
+    }
+    for field in ["/apiVersion", "/kind", "/metadata/name"] {
+        let shown = field[1..].replace('/', ".");
+        match json.pointer(field) {
+            Some(Value::String(text)) if !["", ".", ".."].contains(&text.as_str()) => {}
+            None | Some(Value::Null | Value::String(_)) => {
+                return Err(format!("{source}: the object has no {shown}"));
+            }
+            Some(_) => return Err(format!("{source}: {shown} must be text; put it in quotes")),
+        }
+    }
+    let own = &json["metadata"];
+    if !matches!(own["namespace"], Value::Null | Value::String(_)) {
+        return Err(format!("{source}: metadata.namespace must be text; put it in quotes"));
+    } else if !matches!(own["labels"], Value::Null | Value::Object(_)) {
+        return Err(format!("{source}: metadata.labels must be a mapping"));
+    }
+    objects.push(Object { json, source: source.to_owned() });
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_taken_apart() {
+        let map = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}");
+        let text = format!(
+            "kind: List\nitems: [{}, {}]\n---\nkind: List\nitems:\n---\n{}",
+            map("a"),
+            map("b"),
+            map("c")
+        );
+        let names: Vec<_> = parse(&text, "all.yaml").unwrap().iter().map(|it| it.key().to_string()).collect();
+        assert_eq!(names, ["ConfigMap/a", "ConfigMap/b", "ConfigMap/c"]);
+    }
+
+    #[test]
+    fn an_incomplete_object_is_refused_with_its_place() {
+        let error = |text| parse(text, "a.yaml").unwrap_err();
+        assert_eq!(error("# job\n\nkind: Job"), "a.yaml, line 3: the object has no apiVersion");
+        assert!(
+            error("{apiVersion: v1, kind: Pod, metadata: {generateName: a}}").ends_with("no metadata.name")
+        );
+        assert!(error("{apiVersion: v1, kind: Pod, metadata: {name: 1}}").ends_with("put it in quotes"));
+        assert!(error("just words").ends_with("no apiVersion"));
+    }
+}

@@ -1,0 +1,29 @@
+//! Kubernetes: a unit is all objects whose labels name one stack.
+
+mod apply;
+mod cluster;
+mod compare;
+mod entities;
+mod kinds;
+mod listing;
+mod manifests;
+mod neighbours;
+mod object;
+mod quantity;
+mod references;
+mod remove;
+mod stacks;
+
+pub use apply::apply;
+pub use cluster::Cluster;
+pub(crate) use entities::{Comparison, observe};
+pub use entities::{names_an_object, observe_named};
+pub(crate) use kinds::{CONFIG_MAP, SECRET};
+pub(crate) use listing::Listing;
+pub(crate) use manifests::parse;
+pub use manifests::{Apply, Stack};
+pub use neighbours::neighbours;
+pub use object::STACK;
+pub(crate) use object::{ENVIRONMENT, MANAGED_BY, Object, label};
+pub use remove::remove;
+pub use stacks::{survey, unreached};

@@ -1,0 +1,190 @@
+//! Objects, their identity and our marker on them.
+
+use std::fmt;
+
+use serde_json::{Map, Value};
+use trueform_observe::{Metadata, Ownership};
+
+use super::kinds::{Kind, group_of};
+use crate::{Declared, MANAGER};
+
+pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const STACK: &str = "trueform/stack";
+pub(crate) const ENVIRONMENT: &str = "trueform/environment";
+pub(super) const MARKER: [&str; 3] = [MANAGED_BY, STACK, ENVIRONMENT];
+
+/// What identifies an object. Its version does not. It is written `Deployment.apps/shop/web`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub group: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Key {
+    pub fn of(object: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        Self {
+            group: group_of(&text(&object["apiVersion"])).to_owned(),
+            kind: text(&object["kind"]),
+            namespace: Some(text(&object["metadata"]["namespace"])).filter(|name| !name.is_empty()),
+            name: text(&object["metadata"]["name"]),
+        }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (type_name, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [type_name, name] => (type_name, None, name),
+            [type_name, namespace, name] if !namespace.is_empty() => {
+                (type_name, Some(namespace.into()), name)
+            }
+            _ => return None,
+        };
+        let (kind, group) = type_name.split_once('.').unwrap_or((type_name, ""));
+        (kind.starts_with(|first: char| first.is_ascii_uppercase()) && !name.is_empty()).then(|| Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace,
+            name: name.into(),
+        })
+    }
+
+    pub fn is(&self, kind: &Kind) -> bool {
+        self.kind == kind.name && self.group == kind.group()
+    }
+
+    pub fn type_name(&self) -> String {
+        if self.group.is_empty() { self.kind.clone() } else { format!("{}.{}", self.kind, self.group) }
+    }
+
+    pub fn declared(&self) -> Declared {
+        Declared { name: self.to_string(), type_name: self.type_name(), short: self.name.clone() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{}/{namespace}/{}", self.type_name(), self.name),
+            None => write!(f, "{}/{}", self.type_name(), self.name),
+        }
+    }
+}
+
+/// A declared object. It has an API version, a kind, and a name in its metadata.
+#[derive(Clone, Debug)]
+pub(crate) struct Object {
+    pub json: Value,
+    /// The file and line, for messages.
+    pub source: String,
+}
+
+impl Object {
+    pub fn key(&self) -> Key {
+        Key::of(&self.json)
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.json["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// With the namespace that it will really have.
+    #[must_use]
+    pub fn placed(&self, is_namespaced: bool, default_namespace: &str) -> Self {
+        let mut placed = self.clone();
+        if let Some(metadata) = placed.json["metadata"].as_object_mut() {
+            match self.key().namespace {
+                _ if !is_namespaced => drop(metadata.remove("namespace")),
+                None => drop(metadata.insert("namespace".into(), default_namespace.into())),
+                Some(_) => {}
+            }
+        }
+        placed
+    }
+
+    /// What is sent to the server: with our marker, and without what only the server may say.
+    pub fn marked(&self, stack: Option<&str>, env: &str) -> Value {
+        let mut json = self.unmarked();
+        let marker = [(MANAGED_BY, Some(MANAGER)), (STACK, stack), (ENVIRONMENT, Some(env))];
+        for (name, value) in marker.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            json["metadata"]["labels"][name] = value.into();
+        }
+        json
+    }
+
+    /// The declared fields. Manifests that were exported from a cluster have others too.
+    pub fn unmarked(&self) -> Value {
+        let mut json = without_bookkeeping(&self.json);
+        if let Some(labels) = json.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
+            labels.retain(|name, _| !MARKER.contains(&&**name));
+        }
+        json
+    }
+}
+
+pub(super) fn without_bookkeeping(object: &Value) -> Value {
+    const KEPT_BY_SERVER: [&str; 6] =
+        ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+    let without = |value: &Value, names: &[&str]| -> Map<String, Value> {
+        let entries = value.as_object().into_iter().flatten();
+        entries
+            .filter(|(name, _)| !names.contains(&name.as_str()))
+            .map(|(a, b)| (a.clone(), b.clone()))
+            .collect()
+    };
+    let mut rest = without(object, &["metadata", "status"]);
+    rest.insert("metadata".into(), without(&object["metadata"], &KEPT_BY_SERVER).into());
+    rest.into()
+}
+
+pub(crate) fn label<'o>(object: &'o Value, name: &str) -> Option<&'o str> {
+    object["metadata"]["labels"][name].as_str()
+}
+
+pub(super) fn is_marked(object: &Value) -> bool {
+    label(object, MANAGED_BY) == Some(MANAGER)
+}
+
+/// One stack name may serve several environments in one cluster.
+pub(super) fn is_of_another_environment(object: &Value, env: &str) -> bool {
+    label(object, ENVIRONMENT).is_some_and(|own| own != env)
+}
+
+pub(super) fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// Its controller, or else its first owner.
+pub(super) fn owner(object: &Value) -> Option<&Value> {
+    let owners = object["metadata"]["ownerReferences"].as_array()?;
+    owners.iter().find(|owner| owner["controller"] == true).or(owners.first())
+}
+
+/// How many of a workload's pods are ready, and how many should be. `None` for any other object.
+pub(super) fn readiness(object: &Value) -> Option<(u64, u64)> {
+    let status = &object["status"];
+    let count = |ready: &str, wanted: &Value| Some((status[ready].as_u64().unwrap_or(0), wanted.as_u64()?));
+    count("readyReplicas", &status["replicas"])
+        .or_else(|| count("numberReady", &status["desiredNumberScheduled"]))
+}
+
+pub(super) fn metadata(object: &Value) -> Metadata {
+    let status = match (readiness(object), object["status"]["phase"].as_str()) {
+        _ if is_terminating(object) => "Terminating".to_owned(),
+        (Some((ready, wanted)), _) => format!("{ready}/{wanted} ready"),
+        (None, phase) => phase.unwrap_or("present").to_owned(),
+    };
+    let (key, own) = (Key::of(object), &object["metadata"]);
+    let mut metadata = Metadata::new(key.type_name(), status);
+    metadata.physical_id = own["uid"].as_str().map(Into::into);
+    let writes = own["managedFields"].as_array().into_iter().flatten().filter_map(|it| it["time"].as_str());
+    metadata.last_updated = writes.max().or(own["creationTimestamp"].as_str()).map(Into::into);
+    metadata.ownership = if is_marked(object) { Ownership::Owned } else { Ownership::Foreign };
+    let attributes =
+        [("apiVersion", &object["apiVersion"]), ("namespace", &own["namespace"]), ("labels", &own["labels"])];
+    metadata
+        .attributes
+        .extend(attributes.into_iter().filter(|it| !it.1.is_null()).map(|(a, b)| (a.into(), b.clone())));
+    metadata
+}
