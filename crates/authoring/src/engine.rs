@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use trueform_syntax::Diagnostic;
+use trueform_syntax::{Diagnostic, Sources, parse_file, parse_json_config};
 
 use crate::running::Debugged;
 use crate::{PREFIX, Result, cannot, quoted, write_file};
@@ -54,8 +54,37 @@ impl Workspace {
         self.root.keep().join("example")
     }
 
+    /// A backend would lead to a state that is in use, and the lifecycle ends by destroying all in its state.
+    pub fn refuse_backend(&self) -> Result<()> {
+        let dir = self.path("");
+        for entry in fs::read_dir(&dir).map_err(cannot("read", &dir))?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let parse = match Vec::from_iter(name.rsplit('.'))[..] {
+                ["tf" | "tofu", _, ..] => parse_file,
+                ["json", "tf" | "tofu", _, ..] => parse_json_config,
+                _ => continue,
+            };
+            let text = fs::read_to_string(entry.path()).map_err(cannot("read", Path::new(&name)))?;
+            let text = text.trim_start_matches('\u{feff}');
+            let (body, _) = parse(Sources::default().add(name.as_str(), text), text);
+            let mut settings = body
+                .blocks
+                .iter()
+                .filter(|block| &*block.kind.text == "terraform")
+                .flat_map(|block| &block.body.blocks);
+            if let Some(block) = settings.find(|block| ["backend", "cloud"].contains(&&*block.kind.text)) {
+                let detail = format!(
+                    "A check destroys all that is in its state. Remove the `{}` block from {name}.",
+                    block.kind.text
+                );
+                return Err(Diagnostic::error("The example must not say where its state is", detail));
+            }
+        }
+        Ok(())
+    }
+
     /// With an override, `init` is needed only for modules and other providers, and may fail after it has
-    /// installed them. It never touches a backend, so an example that has one cannot reach its real state.
+    /// installed them.
     pub fn validate(&self) -> Result<()> {
         let validated = self.run(&["validate"]).or_else(|_| {
             let _ = self.run(&["init", "-backend=false", "-input=false"]);

@@ -50,12 +50,7 @@ fn write_file(path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> Result<()> {
     write().map_err(cannot("write", path))
 }
 
-/// A string as HCL and TOML both quote it.
+/// A string as TOML, YAML and the CLI configuration quote it.
 fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
-}
-
-/// A string that HCL reads as it is, and not as a template.
-fn hcl_string(text: &str) -> String {
-    quoted(text).replace("${", "$${").replace("%{", "%%{")
 }

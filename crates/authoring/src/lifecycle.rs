@@ -5,11 +5,11 @@ use std::fs;
 
 use serde_json::Value;
 use trueform_provider::{Catalog, TypeKind};
-use trueform_syntax::Diagnostic;
+use trueform_syntax::{Diagnostic, quote};
 use trueform_value::Type;
 
 use crate::engine::Workspace;
-use crate::{Result, cannot, hcl_string, write_file};
+use crate::{Result, cannot, write_file};
 
 const UPDATE: &str = "update.tfvars";
 const STATE: &str = "terraform.tfstate";
@@ -27,6 +27,7 @@ pub(crate) struct Lifecycle<'a> {
 impl Lifecycle<'_> {
     /// Whatever fails, what was created is destroyed.
     pub fn run(mut self) -> Result<()> {
+        self.workspace.refuse_backend()?;
         self.workspace.validate()?;
         let mut variables = Vec::new();
         let lived = self.live(&mut variables);
@@ -143,11 +144,11 @@ impl Lifecycle<'_> {
             _ => "id",
         };
         if let Some(id) = values[name].as_str() {
-            return Some(format!("id = {}", hcl_string(id)));
+            return Some(format!("id = {}", quote(id)));
         }
         let identity =
             Value::from_iter(parts.iter().map(|(name, _)| (name.to_string(), values[&***name].clone())));
-        (!parts.is_empty()).then(|| format!("identity = jsondecode({})", hcl_string(&identity.to_string())))
+        (!parts.is_empty()).then(|| format!("identity = jsondecode({})", quote(&identity.to_string())))
     }
 
     /// The attributes and blocks whose planned value is another than the one that was read.

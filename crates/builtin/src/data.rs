@@ -2,6 +2,8 @@
 
 use trueform_sdk::prelude::*;
 
+use crate::Shared;
+
 /// A value with a resource's lifecycle.
 #[derive(Default, Model)]
 pub struct Data {
@@ -22,7 +24,7 @@ struct NullResource {
 
 impl Resource for Data {
     const NAME: &str = "data";
-    type Client = ();
+    type Client = Shared;
 
     async fn plan(plan: &mut Plan<Self>, _: Context) -> Result<()> {
         let input = plan.get_dynamic("input")?;
@@ -36,25 +38,25 @@ impl Resource for Data {
         }
     }
 
-    async fn create(self, _: Context) -> Result<Self> {
+    async fn create(self, _: Context<Shared>) -> Result<Self> {
         let id = self.id.into_known().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let output = if self.output.is_unknown() { self.input.clone() } else { self.output };
         Ok(Self { id: id.into(), output, ..self })
     }
 
-    async fn read(self, _: Context) -> Result<Option<Self>> {
+    async fn read(self, _: Context<Shared>) -> Result<Option<Self>> {
         Ok(Some(self))
     }
 
-    async fn update(self, _prior: Self, cx: Context) -> Result<Self> {
+    async fn update(self, _prior: Self, cx: Context<Shared>) -> Result<Self> {
         self.create(cx).await
     }
 
-    async fn delete(self, _: Context) -> Result<()> {
+    async fn delete(self, _: Context<Shared>) -> Result<()> {
         Ok(())
     }
 
-    async fn import(id: &str, _: Context) -> Result<Self> {
+    async fn import(id: &str, _: Context<Shared>) -> Result<Self> {
         Ok(Self { id: id.to_owned().into(), ..Self::default() })
     }
 

@@ -26,10 +26,19 @@ impl host::Native for InStateOnly {}
 
 /// The provider of `terraform_data`.
 pub fn terraform() -> Arc<dyn Factory> {
-    host::built_in(
-        Provider::with_client("terraform.io/builtin/terraform", ()).resource::<data::Data>(),
-        InStateOnly,
-    )
+    terraform_with(Box::new(()), |provider| provider)
+}
+
+/// The client of that provider: whatever the types that a caller adds need. `terraform_data` needs nothing.
+pub type Shared = Box<dyn std::any::Any + Send + Sync>;
+
+/// The same provider, with what `extend` adds to it.
+pub fn terraform_with(
+    shared: Shared,
+    extend: impl FnOnce(Provider<Shared>) -> Provider<Shared>,
+) -> Arc<dyn Factory> {
+    let provider = Provider::with_client("terraform.io/builtin/terraform", shared).resource::<data::Data>();
+    host::built_in(extend(provider), InStateOnly)
 }
 
 /// The provider of `trueform_file`, whose relative paths start at `dir`.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod describe;
+mod entropy;
 mod grpc;
 mod log;
 mod tls;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use rcgen::{CertificateParams, KeyPair, PKCS_ED25519};
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -14,6 +15,7 @@ use rustls::{
 };
 use tokio_rustls::TlsAcceptor;
 
+use super::entropy;
 use crate::{OrFail, Result};
 
 pub(super) struct Tls {
@@ -26,22 +28,23 @@ impl Tls {
     pub fn new(host_pem: &str) -> Result<Self> {
         let host =
             CertificateDer::from_pem_slice(host_pem.as_bytes()).or_fail("Invalid PLUGIN_CLIENT_CERT")?;
-        let own = rcgen::generate_simple_self_signed(["localhost".to_owned()])
+        let key = PrivatePkcs8KeyDer::from(entropy::signing_key().or_fail("Cannot make a key")?);
+        let own = CertificateParams::new(["localhost".to_owned()])
+            .and_then(|names| names.self_signed(&KeyPair::from_pkcs8_der_and_sign_algo(&key, &PKCS_ED25519)?))
             .or_fail("Cannot make a certificate")?;
-        let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-        let provider = Arc::new(aws_lc_rs::default_provider());
+        let provider = Arc::new(entropy::provider());
         let pinned = Arc::new(Pinned { host, algorithms: provider.signature_verification_algorithms });
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&rustls::version::TLS13])
             .and_then(|builder| {
                 builder
                     .with_client_cert_verifier(pinned)
-                    .with_single_cert(vec![own.cert.der().clone()], key.into())
+                    .with_single_cert(vec![own.der().clone()], key.into())
             })
             .or_fail("Cannot set up TLS")?;
         config.alpn_protocols = vec![b"h2".into()];
         config.send_tls13_tickets = 0;
-        Ok(Self { acceptor: Arc::new(config).into(), certificate: STANDARD_NO_PAD.encode(own.cert.der()) })
+        Ok(Self { acceptor: Arc::new(config).into(), certificate: STANDARD_NO_PAD.encode(own.der()) })
     }
 }
 

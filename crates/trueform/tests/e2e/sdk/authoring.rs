@@ -80,6 +80,9 @@ fn check_names_the_step_that_fails_and_destroys_what_it_made() {
         .says("skip update")
         .says("the type does not support it");
     example("").exits(1).says("nothing to create");
+    example("terraform {\nbackend \"local\" {}\n}").exits(1).says("Remove the `backend` block from main.tf");
+    project.write("examples/basic/a.tf.json", r#"{"terraform":{"backend":{"local":{}}}}"#);
+    example("").exits(1).says("Remove the `backend` block from a.tf.json");
 }
 
 #[test]
