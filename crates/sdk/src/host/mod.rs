@@ -19,7 +19,7 @@ use trueform_provider::{Catalog, Factory, Problem, Stamp};
 
 use self::erased::Definition;
 use crate::raw::Raw;
-use crate::{Context, Provider};
+use crate::{Context, Dynamic, Provider};
 
 /// What only a built-in provider tells the engine. Creating one of its objects twice must do no harm.
 pub trait Native: Send + Sync {
@@ -59,6 +59,16 @@ pub fn stamp<C>(cx: &Context<C>) -> Option<Stamp> {
 /// In `read`: tells the stamp that the object bears.
 pub fn found_stamp<C>(cx: &Context<C>, stamp: Option<Stamp>) {
     cx.call.notes().stamp = stamp;
+}
+
+/// The engine's value, with its exact type. It must bear no marks.
+pub fn dynamic(value: Raw) -> Dynamic {
+    Dynamic(value)
+}
+
+/// The reverse.
+pub fn raw(value: &Dynamic) -> &Raw {
+    &value.0
 }
 
 struct InProcess {
