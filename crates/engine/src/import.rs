@@ -11,12 +11,12 @@ use trueform_address::{InstanceAddress, Mode, ProviderAddress};
 use trueform_schema::Schema;
 use trueform_state::{Record, RecordedBinding, State};
 use trueform_syntax::{Diagnostic, Diagnostics};
-use trueform_value::{Str, Value};
+use trueform_value::{Marks, Path, Str, Value};
 
 use crate::Engine;
 use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, Kind, NodeId, Selected};
-use crate::resource::{Client, Instance, Opened, Seen, Unusable};
+use crate::resource::{Client, Instance, Opened, Seen, Snapshot, Unusable};
 use crate::tasks::{Edge, Upstream};
 use crate::walk::{Outcome, Phase, Stage, Task, Walk, Wanted};
 
@@ -97,8 +97,11 @@ impl<'w> Phase<'w> for Importer<'_, 'w> {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
         let value = match (self.imports, instance.address().resource.mode) {
             (Imports::One(address, id), _) if address == instance.address() => {
-                self.fetch(instance.client().await, &Wanted { id: id.into(), identity: None, span: None })
-                    .await?;
+                // Its block may be incomplete, which is no reason to refuse.
+                let sensitive =
+                    instance.config().map(|config| config.marked_paths(Marks::SENSITIVE)).unwrap_or_default();
+                let wanted = Wanted { id: id.into(), identity: None, span: None };
+                self.fetch(instance.client().await, &wanted, &sensitive).await?;
                 instance.unknown()
             }
             (_, Mode::Managed) => instance.recorded(self.state),
@@ -114,7 +117,8 @@ impl<'w> Phase<'w> for Importer<'_, 'w> {
 
     async fn extra(&self, number: usize, _: Upstream) -> Outcome {
         let (address, wanted, provider) = self.undeclared.borrow()[number].clone();
-        self.fetch(Client::connect(self.walk, &provider, &address.current(), None).await, &wanted).await?;
+        self.fetch(Client::connect(self.walk, &provider, &address.current(), None).await, &wanted, &[])
+            .await?;
         Ok(Upstream::default())
     }
 
@@ -141,7 +145,12 @@ impl<'w> Phase<'w> for Importer<'_, 'w> {
 }
 
 impl Importer<'_, '_> {
-    async fn fetch(&self, client: Result<Client<'_>, Unusable>, wanted: &Wanted) -> Outcome<()> {
+    async fn fetch(
+        &self,
+        client: Result<Client<'_>, Unusable>,
+        wanted: &Wanted,
+        sensitive: &[Path],
+    ) -> Outcome<()> {
         let refusal = |cause: String| -> Diagnostics {
             wanted.blame(Diagnostic::error("Cannot import", format!("{cause}. Nothing was imported."))).into()
         };
@@ -154,7 +163,9 @@ impl Importer<'_, '_> {
         // Recorded under the old binding, it would read as missing there and be forgotten.
         bindings.check_address(provider, provider).map_err(|entry| refusal(entry.render(&wanted.id)))?;
         let found = match client.import(wanted).await? {
-            Seen::Present(found) => found,
+            Seen::Present(found) => {
+                Snapshot { value: found.value.marked_at(sensitive, Marks::SENSITIVE), ..found }
+            }
             Seen::Hole(entry) => return Err(refusal(entry.render(&wanted.id))),
             Seen::Absent => return Ok(()),
         };

@@ -1,5 +1,7 @@
 //! Hashes, identifiers and decryption.
 
+use std::io::Write;
+
 use md5::Md5;
 use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::DecodePrivateKey;
@@ -10,7 +12,7 @@ use uuid::Uuid;
 
 use crate::call::{Call, CallError, Outcome, text};
 use crate::encoding::{base64_argument, from_base64, to_base64};
-use crate::files::contents;
+use crate::environment::copy;
 use crate::function::{Function, Parameter, Shape, number, string};
 
 const STR: &[Parameter] = &[string("str")];
@@ -19,32 +21,38 @@ const DEFAULT_BCRYPT_COST: u32 = 10;
 const MAX_BCRYPT_BYTES: usize = 72;
 
 pub(crate) const FUNCTIONS: &[Function] = &[
-    Function::new("base64sha256", STR, Shape::String, |call| base64::<Sha256>(call.str(0))),
-    Function::new("base64sha512", STR, Shape::String, |call| base64::<Sha512>(call.str(0))),
+    Function::new("base64sha256", STR, Shape::String, |call| base64(&Sha256::digest(call.str(0)))),
+    Function::new("base64sha512", STR, Shape::String, |call| base64(&Sha512::digest(call.str(0)))),
     Function::new("bcrypt", STR, Shape::String, bcrypt).variadic(number("cost")),
-    Function::new("filebase64sha256", PATH, Shape::String, |call| base64::<Sha256>(contents(call)?)),
-    Function::new("filebase64sha512", PATH, Shape::String, |call| base64::<Sha512>(contents(call)?)),
-    Function::new("filemd5", PATH, Shape::String, |call| hex::<Md5>(contents(call)?)),
-    Function::new("filesha1", PATH, Shape::String, |call| hex::<Sha1>(contents(call)?)),
-    Function::new("filesha256", PATH, Shape::String, |call| hex::<Sha256>(contents(call)?)),
-    Function::new("filesha512", PATH, Shape::String, |call| hex::<Sha512>(contents(call)?)),
-    Function::new("md5", STR, Shape::String, |call| hex::<Md5>(call.str(0))),
+    Function::new("filebase64sha256", PATH, Shape::String, |call| base64(&of_file::<Sha256>(call)?)),
+    Function::new("filebase64sha512", PATH, Shape::String, |call| base64(&of_file::<Sha512>(call)?)),
+    Function::new("filemd5", PATH, Shape::String, |call| hex(&of_file::<Md5>(call)?)),
+    Function::new("filesha1", PATH, Shape::String, |call| hex(&of_file::<Sha1>(call)?)),
+    Function::new("filesha256", PATH, Shape::String, |call| hex(&of_file::<Sha256>(call)?)),
+    Function::new("filesha512", PATH, Shape::String, |call| hex(&of_file::<Sha512>(call)?)),
+    Function::new("md5", STR, Shape::String, |call| hex(&Md5::digest(call.str(0)))),
     Function::new("rsadecrypt", &[string("ciphertext"), string("privatekey")], Shape::String, rsadecrypt),
-    Function::new("sha1", STR, Shape::String, |call| hex::<Sha1>(call.str(0))),
-    Function::new("sha256", STR, Shape::String, |call| hex::<Sha256>(call.str(0))),
-    Function::new("sha512", STR, Shape::String, |call| hex::<Sha512>(call.str(0))),
+    Function::new("sha1", STR, Shape::String, |call| hex(&Sha1::digest(call.str(0)))),
+    Function::new("sha256", STR, Shape::String, |call| hex(&Sha256::digest(call.str(0)))),
+    Function::new("sha512", STR, Shape::String, |call| hex(&Sha512::digest(call.str(0)))),
     Function::new("uuid", &[], Shape::String, |call| {
         call.environment.now().map_or(Ok(call.unknown()), |_| text(Uuid::new_v4().to_string()))
     }),
     Function::new("uuidv5", &[string("namespace"), string("name")], Shape::String, uuidv5),
 ];
 
-fn hex<D: Digest>(data: impl AsRef<[u8]>) -> Outcome {
-    text(D::digest(data).iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+fn of_file<D: Digest + Write>(call: &Call) -> Outcome<Vec<u8>> {
+    let mut digest = D::new();
+    copy(call.environment, call.str(0), true, &mut digest).map_err(|message| CallError::at(0, message))?;
+    Ok(digest.finalize().to_vec())
 }
 
-fn base64<D: Digest>(data: impl AsRef<[u8]>) -> Outcome {
-    text(to_base64(&D::digest(data)))
+fn hex(digest: &[u8]) -> Outcome {
+    text(digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
+fn base64(digest: &[u8]) -> Outcome {
+    text(to_base64(digest))
 }
 
 fn bcrypt(call: &Call) -> Outcome {

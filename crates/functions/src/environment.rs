@@ -1,12 +1,15 @@
 //! What functions may learn from outside their arguments.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, BufReader, Read, Write};
 use std::time::SystemTime;
+
+/// For a file that becomes a value. In Base64 it still fits one.
+const MAX_FILE_BYTES: u64 = 128 << 20;
 
 /// Files and clocks. Paths use `/`, and relative ones start at the working directory.
 pub trait Environment {
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>>;
+    fn open(&self, path: &str) -> io::Result<Box<dyn Read>>;
 
     /// Follows symbolic links.
     fn file_kind(&self, path: &str) -> io::Result<FileKind>;
@@ -45,7 +48,7 @@ pub struct DirEntry {
 pub struct Sealed;
 
 impl Environment for Sealed {
-    fn read_file(&self, _: &str) -> io::Result<Vec<u8>> {
+    fn open(&self, _: &str) -> io::Result<Box<dyn Read>> {
         Err(io::ErrorKind::NotFound.into())
     }
 
@@ -83,12 +86,28 @@ pub fn read_text(environment: &dyn Environment, path: &str) -> Result<String, St
 }
 
 pub(crate) fn read_bytes(environment: &dyn Environment, path: &str) -> Result<Vec<u8>, String> {
-    environment.read_file(&clean(&expand_home(environment, path)?)).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => {
-            "the file does not exist; files are read while planning, so one that a resource writes is not there yet".into()
+    let mut bytes = Vec::new();
+    copy(environment, path, false, &mut bytes).map(|()| bytes)
+}
+
+/// With `is_streamed` a regular file may be of any size. A device may never end.
+pub(crate) fn copy(
+    environment: &dyn Environment,
+    path: &str,
+    is_streamed: bool,
+    to: &mut dyn Write,
+) -> Result<(), String> {
+    let path = clean(&expand_home(environment, path)?);
+    let is_unbounded = is_streamed && environment.file_kind(&path).is_ok_and(|kind| kind == FileKind::File);
+    let limit = if is_unbounded { u64::MAX - 1 } else { MAX_FILE_BYTES };
+    match environment.open(&path).and_then(|file| io::copy(&mut BufReader::with_capacity(1 << 16, file).take(limit + 1), to)) {
+        Ok(length) if length <= limit => Ok(()),
+        Ok(_) => Err(format!("the file exceeds the limit of {} MiB; the file hash functions take any size", limit >> 20)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err("the file does not exist; files are read while planning, so one that a resource writes is not there yet".into())
         }
-        kind => format!("the file cannot be read: {kind}"),
-    })
+        Err(error) => Err(format!("the file cannot be read: {}", error.kind())),
+    }
 }
 
 /// Replaces a leading `~` with the home directory.

@@ -19,6 +19,7 @@ mod rounds;
 mod run;
 mod settings;
 pub mod storage;
+mod terraform;
 mod variables;
 
 pub use host::{Interrupts, Listener};

@@ -138,6 +138,9 @@ impl Project {
         for requirement in self.requirements(state) {
             let source = requirement.provider.clone();
             match (self.in_process(&source), &installer) {
+                (Some(factory), _) if source == ProviderSource::terraform() => {
+                    found.factories.insert(source, self.extended(factory.clone()));
+                }
                 (Some(factory), _) => drop(found.factories.insert(source, factory.clone())),
                 (None, Some(installer)) => match installer.locate(&requirement) {
                     Ok(located) => {

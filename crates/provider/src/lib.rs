@@ -17,7 +17,8 @@ use trueform_value::Value;
 
 pub use answer::{Answer, Nature, Problem};
 pub use request::{
-    ApplyRequest, Lease, MoveRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject, TypeKind,
+    ApplyRequest, DataRequest, Lease, MoveRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject,
+    TypeKind,
 };
 pub use target::{Binding, ListRequest, Listed, Listing, Repetition, Stamp};
 
@@ -74,6 +75,11 @@ pub trait Provider: Send + Sync {
     async fn read(&self, request: ReadRequest<'_>) -> Answer<Object>;
 
     async fn read_data(&self, type_name: &str, config: &Value, meta: Option<&Value>) -> Answer<Value>;
+
+    /// The same for a declared instance, whose address no plugin is told.
+    async fn read_named_data(&self, request: DataRequest<'_>) -> Answer<Value> {
+        self.read_data(request.type_name, request.config, request.meta).await
+    }
 
     /// Also asked before a delete, with null `config` and `proposed`.
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned>;

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use trueform_address::InstanceAddress;
 use trueform_value::{Path, Value};
 
 use crate::Stamp;
@@ -71,6 +72,14 @@ pub struct ApplyRequest<'a> {
     pub meta: Option<&'a Value>,
     /// To be put on the object, if its type can bear one.
     pub stamp: Option<&'a Stamp>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DataRequest<'a> {
+    pub type_name: &'a str,
+    pub address: &'a InstanceAddress,
+    pub config: &'a Value,
+    pub meta: Option<&'a Value>,
 }
 
 /// A record of one type that is to become a record of another.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use trueform_address::{InstanceAddress, InstanceKey, Mode, ObjectAddress, ProviderAddress, ResourceName};
-use trueform_value::{Path, Str, Type, json};
+use trueform_value::{Path, Str, json};
 
 use crate::{Extension, Output, Record, State, StoredPath};
 
@@ -53,8 +53,9 @@ struct File<'a> {
 struct StoredOutput<'a> {
     #[serde(borrow)]
     value: &'a RawValue,
-    #[serde(rename = "type")]
-    ty: Type,
+    /// It may nest deeper than serde would follow.
+    #[serde(borrow, rename = "type")]
+    ty: &'a RawValue,
     #[serde(default)]
     sensitive: bool,
 }
@@ -117,10 +118,12 @@ pub fn decode(text: &str) -> Result<State, FormatError> {
         .unwrap_or_default();
     let mut state = State { lineage: file.lineage, serial: file.serial, extension, ..State::default() };
     for (name, output) in file.outputs.unwrap_or_default() {
-        let value = json::decode(output.value.get(), &output.ty).map_err(|error| FormatError::Entry {
-            place: format!("output {name:?}"),
-            problem: error.to_string(),
-        })?;
+        let value = json::type_from_json(output.ty.get())
+            .and_then(|ty| json::decode(output.value.get(), &ty))
+            .map_err(|error| FormatError::Entry {
+                place: format!("output {name:?}"),
+                problem: error.to_string(),
+            })?;
         state.outputs.insert(name, Output { value, sensitive: output.sensitive });
     }
     let mut shared = Shared::default();

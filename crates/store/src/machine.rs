@@ -16,8 +16,8 @@ pub struct Machine {
 }
 
 impl Environment for Machine {
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>> {
-        fs::read(self.dir.join(path))
+    fn open(&self, path: &str) -> io::Result<Box<dyn io::Read>> {
+        Ok(Box::new(fs::File::open(self.dir.join(path))?))
     }
 
     fn file_kind(&self, path: &str) -> io::Result<FileKind> {

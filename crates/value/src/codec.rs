@@ -5,11 +5,15 @@ use std::borrow::Cow;
 use crate::convert::{convert, harmonize};
 use crate::{ObjectType, PathError, Str, Type, Value};
 
-/// How deep decoded input may nest. Every operation on a value recurses, so this protects the stack.
+/// How deep a value may nest. Every operation on one recurses, so this protects the stack.
 pub const MAX_DEPTH: usize = 200;
+/// The largest [`Value::size`] that an expression may build.
+pub const MAX_SIZE: usize = 256 << 20;
+/// Whatever can be built must be readable once stored, where a type takes two levels for each of a value's.
+pub(crate) const MAX_ENCODED_DEPTH: usize = 2 * MAX_DEPTH + 100;
 
 pub(crate) fn too_deep() -> PathError {
-    PathError::new(format!("the value is nested more than {MAX_DEPTH} levels deep"))
+    PathError::new(format!("the value is nested more than the limit of {MAX_DEPTH} levels deep"))
 }
 
 /// `value`, converted if it does not have the shape of `ty`.

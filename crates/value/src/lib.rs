@@ -16,7 +16,7 @@ mod unknown;
 mod value;
 mod walk;
 
-pub use codec::MAX_DEPTH;
+pub use codec::{MAX_DEPTH, MAX_SIZE};
 pub use marks::Marks;
 pub use number::{Notation, Number};
 pub use path::{Path, PathError, Step};

@@ -1,7 +1,7 @@
 //! The value of an expression.
 //!
 //! Values are immutable and shared, so a clone costs a reference count. At any depth a value may be
-//! null or unknown, and may bear marks; containers cache both facts, so asking costs nothing.
+//! null or unknown, and may bear marks; containers cache these facts and their size, so asking costs nothing.
 //!
 //! Accessors look through marks: whoever takes a value apart must carry its marks over to the result.
 //! `==` is exact structural identity, with types, unknowns and marks. It is not the language's `==`.
@@ -48,13 +48,19 @@ pub struct Container<T> {
     ty: OnceLock<Type>,
     wholly_known: bool,
     inner_marks: Marks,
+    /// Both saturate.
+    size: u32,
+    depth: u16,
 }
 
 impl<T> Container<T> {
     fn new(element: Option<Type>, items: Vec<T>, value: impl Fn(&T) -> &Value) -> Arc<Self> {
         let wholly_known = items.iter().all(|item| value(item).is_wholly_known());
         let inner_marks = items.iter().fold(Marks::NONE, |marks, item| marks | value(item).deep_marks());
-        Arc::new(Self { items, element, ty: OnceLock::new(), wholly_known, inner_marks })
+        let size = items.iter().fold(0_usize, |size, item| size.saturating_add(value(item).size()));
+        let depth = items.iter().map(|item| value(item).depth()).max().unwrap_or_default() + 1;
+        let (size, depth) = (size.try_into().unwrap_or(u32::MAX), depth.try_into().unwrap_or(u16::MAX));
+        Arc::new(Self { items, element, ty: OnceLock::new(), wholly_known, inner_marks, size, depth })
     }
 
     /// The element type of a list, set or map.
@@ -230,6 +236,26 @@ impl Value {
             Data::List(seq) | Data::Set(seq) | Data::Tuple(seq) => seq.wholly_known,
             Data::Map(dict) | Data::Object(dict) => dict.wholly_known,
             _ => true,
+        }
+    }
+
+    /// About how many bytes it would take if nothing in it were shared.
+    pub fn size(&self) -> usize {
+        size_of::<Self>()
+            + match &self.data {
+                Data::String(text) => text.len(),
+                Data::List(all) | Data::Set(all) | Data::Tuple(all) => all.size as usize,
+                Data::Map(all) | Data::Object(all) => all.size as usize,
+                _ => 0,
+            }
+    }
+
+    /// How many containers its deepest part lies in, itself included.
+    pub fn depth(&self) -> usize {
+        match &self.data {
+            Data::List(all) | Data::Set(all) | Data::Tuple(all) => all.depth.into(),
+            Data::Map(all) | Data::Object(all) => all.depth.into(),
+            _ => 0,
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use trueform_address::ProviderAddress;
 use trueform_observe::{Metadata, Reading, Reason, Unobserved};
 use trueform_plan::Activity;
-use trueform_provider::{Object, ReadRequest, Stamp, StoredObject};
+use trueform_provider::{DataRequest, Object, ReadRequest, Stamp, StoredObject};
 use trueform_schema::normalize_legacy;
 use trueform_state::Record;
 use trueform_value::{Marks, Path, Str, Value, json};
@@ -128,9 +128,9 @@ impl Client<'_> {
     /// `config` is wholly known.
     pub async fn read_data(&self, config: &Value) -> Seen {
         let underway = self.walk.begin(self.address, Activity::Read, None);
-        let seen = match self.accept_read(
-            self.provider.read_data(self.type_name(), &config.unmarked_deep(), self.meta()).await,
-        ) {
+        let (type_name, address) = (self.type_name(), &self.address.instance);
+        let request = DataRequest { type_name, address, config: &config.unmarked_deep(), meta: self.meta() };
+        let seen = match self.accept_read(self.provider.read_named_data(request).await) {
             Err(hole) => Seen::Hole(hole),
             Ok(value) if value.is_null() => {
                 Seen::Hole(Unobserved::new(Reason::ReadFailed).detail("the provider returned nothing"))

@@ -167,6 +167,10 @@ impl<'w> Walk<'w> {
             ),
             (Some(instances), _) => (Shape::of(repeat), instances),
         };
+        if let Err(error) = self.census.add(resource.is_none(), instances.len()) {
+            self.is_abandoned.set(true);
+            return Err(Diagnostic { span: self.graph.label(node).map(|(_, span)| span), ..error }.into());
+        }
         for (key, each) in instances {
             let _ = match resource {
                 Some(resource) => self.member(module, resource, &key).each.set(each),

@@ -1,5 +1,7 @@
 //! `count`, `for_each` and `enabled`: which instances a block has.
 
+use std::cell::Cell;
+
 use trueform_address::InstanceKey;
 use trueform_config::Repeat;
 use trueform_eval::evaluate;
@@ -12,6 +14,8 @@ use super::{Frame, Outcome};
 
 /// Far above real use, and low enough to refuse a slip such as `count = 1e9` at once.
 const MAX_INSTANCES: usize = 1_000_000;
+/// Each brings a copy of every declaration in its module.
+const MAX_MODULE_INSTANCES: usize = 100_000;
 
 /// How a block's instances make up its value.
 #[derive(Clone, Debug)]
@@ -99,6 +103,29 @@ pub(super) fn expand(repeat: &Repeat, frame: &Frame) -> Outcome<Instances> {
         _ => enabled(&value).map(|enabled| enabled.map(|enabled| if enabled { once() } else { Vec::new() })),
     };
     instances.map_err(|problem| invalid(repeat, expr, &problem).into())
+}
+
+/// The instances of a whole walk, which nested repetition multiplies.
+#[derive(Default)]
+pub(super) struct Census {
+    resources: Cell<usize>,
+    modules: Cell<usize>,
+}
+
+impl Census {
+    pub fn add(&self, is_module: bool, count: usize) -> Result<(), Diagnostic> {
+        let (total, limit, what) = match is_module {
+            true => (&self.modules, MAX_MODULE_INSTANCES, "module"),
+            false => (&self.resources, MAX_INSTANCES, "resource"),
+        };
+        total.set(total.get() + count);
+        if total.get() <= limit {
+            return Ok(());
+        }
+        let detail =
+            format!("With these, the configuration exceeds the limit of {limit} {what} instances. Split it.");
+        Err(Diagnostic::error("Too many instances", detail))
+    }
 }
 
 /// With no change pending, no later round would know it either.

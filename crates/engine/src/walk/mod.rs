@@ -123,6 +123,9 @@ pub(crate) struct Walk<'w> {
     diagnostics: RefCell<Diagnostics>,
     reported: RefCell<HashSet<Diagnostic>>,
     stopping: Cell<bool>,
+    census: expansion::Census,
+    /// It has passed a limit, so not even an evaluation is begun.
+    is_abandoned: Cell<bool>,
 }
 
 impl<'w> Walk<'w> {
@@ -152,6 +155,8 @@ impl<'w> Walk<'w> {
             diagnostics: RefCell::default(),
             reported: RefCell::default(),
             stopping: Cell::new(false),
+            census: expansion::Census::default(),
+            is_abandoned: Cell::new(false),
         };
         walk.instantiate(0, Default::default(), None);
         walk
@@ -187,11 +192,13 @@ impl<'w> Walk<'w> {
     }
 
     fn may_start(&self) -> bool {
-        !self.stopping.get() && self.engine.host.interruption() == Interruption::None
+        !self.stopping.get()
+            && !self.is_abandoned.get()
+            && self.engine.host.interruption() == Interruption::None
     }
 
     fn run_quick_tasks(&self, phase: &impl Phase<'w>, queued: &mut VecDeque<(TaskId, Task, Upstream)>) {
-        loop {
+        while !self.is_abandoned.get() {
             let Some((id, task, upstream)) = self.tasks.borrow_mut().next() else { return };
             match task {
                 Task::Enter(module, node) if self.selected.walks(node) => {

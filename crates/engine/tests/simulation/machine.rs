@@ -116,7 +116,7 @@ impl Host for Machine {
 struct NoFiles;
 
 impl Environment for NoFiles {
-    fn read_file(&self, _: &str) -> io::Result<Vec<u8>> {
+    fn open(&self, _: &str) -> io::Result<Box<dyn io::Read>> {
         Err(io::ErrorKind::NotFound.into())
     }
 

@@ -91,7 +91,10 @@ impl Evaluator<'_> {
         let (written, expanded) = self.expand(call)?;
         let mut values = self.eval_all(written);
         values.extend(expanded);
-        (self.errors.len() == reported).then_some(values)
+        // One argument may be of any size, for a function that only looks into it.
+        let sizes = || values.iter().map(Value::size);
+        let others = sizes().sum::<usize>() - sizes().max().unwrap_or_default();
+        (self.fits(others, call.name.span) && self.errors.len() == reported).then_some(values)
     }
 
     /// The arguments that are written out, and the values of the one that `...` expands.

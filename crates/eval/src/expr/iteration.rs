@@ -31,6 +31,7 @@ struct Results {
     items: Vec<Value>,
     groups: BTreeMap<Str, Vec<Value>>,
     marks: Marks,
+    size: usize,
     /// Whether some element's condition or key is unknown, which leaves the result's shape open.
     undecided: bool,
 }
@@ -52,6 +53,9 @@ impl Evaluator<'_> {
             for (key, value) in elements(&collection) {
                 self.bind(each, bound, key, value.clone());
                 self.add_element(each, &mut results);
+                if !self.fits(results.size, each.value.span) {
+                    break;
+                }
             }
         }
         self.bindings.truncate(bound);
@@ -107,7 +111,11 @@ impl Evaluator<'_> {
             }
         }
         match &each.key {
-            None => results.items.push(self.eval(&each.value)),
+            None => {
+                let value = self.eval(&each.value);
+                results.size += value.size();
+                results.items.push(value);
+            }
             Some(key) => self.add_entry(each, key, results),
         }
     }
@@ -124,7 +132,9 @@ impl Evaluator<'_> {
             return;
         };
         let group = results.groups.entry(name.clone()).or_default();
-        group.push(self.eval(&each.value));
+        let value = self.eval(&each.value);
+        results.size += key.size() + value.size();
+        group.push(value);
         if group.len() > 1 && !each.groups {
             let secret = self.discreet || !results.marks.is_empty();
             let detail = format!(

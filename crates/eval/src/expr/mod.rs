@@ -11,6 +11,7 @@ mod access;
 mod call;
 mod conditional;
 mod iteration;
+mod limits;
 mod operators;
 mod splat;
 mod template;
@@ -46,6 +47,8 @@ pub(crate) struct Evaluator<'s> {
     /// Set inside a branch that is evaluated only for its type and marks.
     untaken: bool,
     depth: usize,
+    /// The limit that was passed. Nothing more is evaluated then.
+    exceeded: Option<Diagnostic>,
     rendering: Rendering,
 }
 
@@ -61,9 +64,13 @@ impl<'s> Evaluator<'s> {
             discreet: false,
             untaken: false,
             depth: 0,
+            exceeded: None,
             rendering: Rendering::default(),
         };
         let value = work(&mut evaluator);
+        if let Some(limit) = evaluator.exceeded {
+            return Err(limit.into());
+        }
         if evaluator.errors.is_empty() {
             return Ok(value);
         }
@@ -74,6 +81,9 @@ impl<'s> Evaluator<'s> {
     }
 
     pub fn eval(&mut self, expr: &Expr) -> Value {
+        if self.exceeded.is_some() {
+            return Value::dynamic();
+        }
         self.depth += 1;
         let value = match &expr.kind {
             ExprKind::Literal(value) => value.clone(),
@@ -91,7 +101,12 @@ impl<'s> Evaluator<'s> {
             ExprKind::For(each) => self.iterate(each),
         };
         self.depth -= 1;
-        value
+        // What is only referred to, such as every instance of a resource, may be of any size.
+        let is_built = matches!(
+            expr.kind,
+            ExprKind::Tuple(_) | ExprKind::Object(_) | ExprKind::Call(_) | ExprKind::For(_)
+        );
+        if is_built { self.bounded(value, expr.span) } else { value }
     }
 
     fn eval_all(&mut self, exprs: &[Expr]) -> Vec<Value> {

@@ -39,6 +39,7 @@ impl Evaluator<'_> {
         } else if let Some(text) =
             self.require(part, &Type::String, "Invalid template interpolation value", ROLE, span)
             && !joined.has_unknown
+            && self.fits(joined.text.len() + text.size(), span)
         {
             joined.text.push_str(text.as_str().unwrap_or_default());
         }

@@ -82,7 +82,9 @@ impl Evaluator<'_> {
         self.rendering.active.pop();
         if self.rendering.too_deep {
             self.rendering.too_deep = !self.rendering.active.is_empty();
-            let message = "templates render each other too deeply; make sure that their recursion ends";
+            let message = &format!(
+                "templates render each other too deeply, past the limit of {MAX_RECURSION_DEPTH} nested expressions; make sure that their recursion ends"
+            );
             return Err(CallError { argument: None, message: message.into() });
         }
         Ok(result.unwrap_or_else(|errors| {

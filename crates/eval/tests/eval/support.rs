@@ -40,20 +40,20 @@ impl Scope for Fixture {
 }
 
 impl Environment for Fixture {
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>> {
-        Ok(Vec::from(match path {
+    fn open(&self, path: &str) -> io::Result<Box<dyn io::Read>> {
+        Ok(Box::new(str::as_bytes(match path {
             "a.tpl" => "${x}",
             "countdown.tpl" => r#"${n}%{if n > 0}${templatefile("countdown.tpl", { n = n - 1 })}%{endif}"#,
             "endless.tpl" => {
                 r#"${try(templatefile("endless.tpl", {}), 1)}${templatefile("endless.tpl", {})}"#
             }
             "wrong.tpl" => "fine\n${x.y}",
-            _ => return Sealed.read_file(path),
-        }))
+            _ => return Sealed.open(path),
+        })))
     }
 
     fn file_kind(&self, path: &str) -> io::Result<FileKind> {
-        self.read_file(path).map(|_| FileKind::File)
+        self.open(path).map(|_| FileKind::File)
     }
 
     fn list_dir(&self, path: &str) -> io::Result<Vec<DirEntry>> {

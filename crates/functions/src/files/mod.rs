@@ -48,7 +48,7 @@ fn bad_path(message: String) -> CallError {
 }
 
 /// The bytes of the file that the first argument names.
-pub(crate) fn contents(call: &Call) -> Outcome<Vec<u8>> {
+fn contents(call: &Call) -> Outcome<Vec<u8>> {
     read_bytes(call.environment, call.str(0)).map_err(bad_path)
 }
 

@@ -10,8 +10,8 @@ use crate::{arguments, call};
 struct Looping;
 
 impl Environment for Looping {
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>> {
-        Ok(if path.ends_with(".txt") { path.into() } else { vec![0xff] })
+    fn open(&self, path: &str) -> io::Result<Box<dyn io::Read>> {
+        Ok(Box::new(io::Cursor::new(if path.ends_with(".txt") { path.into() } else { vec![0xff] })))
     }
 
     fn file_kind(&self, path: &str) -> io::Result<FileKind> {

@@ -15,6 +15,7 @@ mod holes;
 mod imports;
 mod installation;
 mod interruption;
+mod limits;
 mod locking;
 mod output;
 mod provider_instances;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::PathError;
-use crate::codec::{MAX_DEPTH, too_deep};
+use crate::codec::{MAX_ENCODED_DEPTH, too_deep};
 
 pub(super) enum Node<'a> {
     Null,
@@ -62,7 +62,7 @@ impl<'a> Parser<'a> {
     }
 
     fn node(&mut self, depth: usize) -> Result<Node<'a>, PathError> {
-        if depth > MAX_DEPTH {
+        if depth > MAX_ENCODED_DEPTH {
             Err(too_deep())
         } else if self.token("\"") {
             self.string().map(Node::String)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rmp::Marker;
 
 use super::{IS_NULL, LOWER_BOUND, MAX_LENGTH, MIN_LENGTH, PREFIX, REFINED_UNKNOWN, UPPER_BOUND};
-use crate::codec::{self, MAX_DEPTH, ObjectBuilder, member_type, too_deep};
+use crate::codec::{self, MAX_ENCODED_DEPTH, ObjectBuilder, member_type, too_deep};
 use crate::json::type_from_json;
 use crate::{Bound, Number, PathError, Refinements, Step, Str, Type, Value};
 
@@ -104,7 +104,7 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, ty: &Type, depth: usize) -> Result<Value, PathError> {
-        if depth > MAX_DEPTH {
+        if depth > MAX_ENCODED_DEPTH {
             return Err(too_deep());
         }
         match (self.token().ok_or_else(malformed)?, ty) {

@@ -1,0 +1,131 @@
+//! The parts of the peers' built-in provider that need a backend or the language, laid over `terraform_data`.
+
+mod functions;
+mod remote_state;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use trueform_provider::{
+    Answer, ApplyRequest, Catalog, DataRequest, Factory, MoveRequest, Object, PlanRequest, Planned, Problem,
+    Provider, ReadRequest, Repetition, StoredObject, TypeKind,
+};
+use trueform_schema::{Function, Schema};
+use trueform_value::Value;
+
+use crate::Project;
+use crate::storage::RemoteStates;
+
+/// Around a factory, a catalog or a provider.
+struct Extended<Inner: ?Sized> {
+    /// Only where the configuration reads one, since its keys take time to derive.
+    states: Option<RemoteStates>,
+    inner: Arc<Inner>,
+}
+
+impl Project {
+    pub(crate) fn extended(&self, inner: Arc<dyn Factory>) -> Arc<dyn Factory> {
+        let mut resources = self.config.modules.iter().flat_map(|node| &node.module.resources);
+        let states =
+            resources.any(|it| &*it.name.type_name == remote_state::NAME).then(|| self.remote_states());
+        Arc::new(Extended { states, inner })
+    }
+}
+
+#[async_trait]
+impl Factory for Extended<dyn Factory> {
+    async fn catalog(&self) -> Result<Arc<dyn Catalog>, Problem> {
+        Ok(Arc::new(Extended { states: None, inner: self.inner.catalog().await? }))
+    }
+
+    async fn start(&self) -> Result<Arc<dyn Provider>, Problem> {
+        Ok(Arc::new(Extended { states: self.states.clone(), inner: self.inner.start().await? }))
+    }
+}
+
+impl Catalog for Extended<dyn Catalog> {
+    fn config(&self) -> Arc<Schema> {
+        self.inner.config()
+    }
+
+    fn schema(&self, kind: TypeKind, name: &str) -> Option<Arc<Schema>> {
+        let is_own = (kind, name) == (TypeKind::Data, remote_state::NAME);
+        is_own.then(remote_state::schema).or_else(|| self.inner.schema(kind, name))
+    }
+
+    fn names(&self, kind: TypeKind) -> Vec<String> {
+        if kind == TypeKind::Data { vec![remote_state::NAME.to_owned()] } else { self.inner.names(kind) }
+    }
+
+    fn function(&self, name: &str) -> Option<Arc<Function>> {
+        functions::signature(name).map(Arc::new)
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        functions::names()
+    }
+}
+
+#[async_trait]
+impl Provider for Extended<dyn Provider> {
+    async fn validate(&self, kind: TypeKind, type_name: &str, config: &Value) -> Answer<()> {
+        match kind {
+            TypeKind::Data => remote_state::validate(config).into(),
+            _ => self.inner.validate(kind, type_name, config).await,
+        }
+    }
+
+    async fn read_data(&self, _: &str, _: &Value, _: Option<&Value>) -> Answer<Value> {
+        Problem::error("Unnamed data source", "The name of a remote state's block chooses its keys.").into()
+    }
+
+    async fn read_named_data(&self, request: DataRequest<'_>) -> Answer<Value> {
+        let Some(states) = self.states.clone() else {
+            return self.read_data(request.type_name, request.config, None).await;
+        };
+        let (address, config) = (request.address.clone(), request.config.clone());
+        let read = tokio::task::spawn_blocking(move || remote_state::read(&states, &address, &config)).await;
+        read.unwrap_or_else(|error| Err(Problem::error("Cannot read the remote state", format!("{error}."))))
+            .into()
+    }
+
+    async fn call(&self, function: &str, arguments: &[Value]) -> Answer<Value> {
+        functions::call(function, arguments).into()
+    }
+
+    async fn validate_config(&self, config: &Value) -> Answer<()> {
+        self.inner.validate_config(config).await
+    }
+
+    async fn configure(&self, config: &Value) -> Answer<()> {
+        self.inner.configure(config).await
+    }
+
+    async fn upgrade(&self, type_name: &str, stored: StoredObject<'_>) -> Answer<Value> {
+        self.inner.upgrade(type_name, stored).await
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
+        self.inner.read(request).await
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned> {
+        self.inner.plan(request).await
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object> {
+        self.inner.apply(request).await
+    }
+
+    async fn import(&self, type_name: &str, id: &str) -> Answer<Vec<Object>> {
+        self.inner.import(type_name, id).await
+    }
+
+    async fn move_state(&self, request: MoveRequest<'_>) -> Answer<Object> {
+        self.inner.move_state(request).await
+    }
+
+    fn repetition(&self, type_name: &str) -> Repetition {
+        self.inner.repetition(type_name)
+    }
+}

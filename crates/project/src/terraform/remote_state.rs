@@ -1,0 +1,68 @@
+//! `terraform_remote_state`: another state's outputs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use trueform_address::InstanceAddress;
+use trueform_backend::Kind;
+use trueform_provider::Problem;
+use trueform_schema::{Attribute, Block, Schema};
+use trueform_store::DEFAULT_WORKSPACE;
+use trueform_value::{Str, Type, Value};
+
+use crate::storage::RemoteStates;
+
+pub(super) const NAME: &str = "terraform_remote_state";
+
+pub(super) fn schema() -> Arc<Schema> {
+    let optional = |ty| Attribute { optional: true, ..Attribute::new(ty) };
+    let attributes = [
+        ("backend", Attribute { required: true, ..Attribute::new(Type::String) }),
+        ("config", optional(Type::Dynamic)),
+        ("defaults", optional(Type::Dynamic)),
+        ("workspace", optional(Type::String)),
+        ("outputs", Attribute { computed: true, ..Attribute::new(Type::Dynamic) }),
+    ];
+    let attributes = attributes.into_iter().map(|(name, attribute)| (name.into(), attribute)).collect();
+    Arc::new(Schema { version: 0, block: Block::new(attributes, BTreeMap::new()) })
+}
+
+pub(super) fn validate(config: &Value) -> Result<(), Problem> {
+    let invalid = |detail: String| Problem::error("Invalid remote state", detail);
+    if let Some(backend) = config.get("backend").and_then(Value::as_str) {
+        Kind::named(backend).map_err(invalid)?;
+    }
+    let is_wrong = |name: &&str| {
+        config.get(name).is_some_and(|it| it.is_known() && !it.is_null() && it.entries().is_none())
+    };
+    ["config", "defaults"]
+        .into_iter()
+        .find(is_wrong)
+        .map_or(Ok(()), |name| Err(invalid(format!("{name:?} must be an object."))))
+}
+
+pub(super) fn read(
+    states: &RemoteStates,
+    address: &InstanceAddress,
+    config: &Value,
+) -> Result<Value, Problem> {
+    let text = |name| config.get(name).and_then(Value::as_str);
+    let entries = |name| config.get(name).and_then(Value::entries).unwrap_or_default().iter().cloned();
+    let modules: String = address.module.0.iter().map(|step| format!("{}{}.", step.call, step.key)).collect();
+    let name = format!("{modules}{}{}", address.resource.name, address.key);
+    let workspace = text("workspace").unwrap_or(DEFAULT_WORKSPACE);
+    let state =
+        states.read(&name, text("backend").unwrap_or_default(), &Value::object(entries("config")), workspace);
+    let state =
+        state.map_err(|cause| Problem::error("Cannot read the remote state", cause))?.ok_or_else(|| {
+            Problem::error(
+                "Unable to find remote state",
+                format!("The backend has no state for the workspace {workspace:?}."),
+            )
+        })?;
+    let mut outputs: BTreeMap<Str, Value> = entries("defaults").collect();
+    outputs.extend(state.outputs.into_iter().map(|(name, output)| (name, output.value)));
+    let arguments =
+        config.entries().unwrap_or_default().iter().filter(|(name, _)| &**name != "outputs").cloned();
+    Ok(Value::object(arguments.chain([("outputs".into(), Value::object(outputs))])))
+}
