@@ -152,7 +152,7 @@ impl Kind {
         Ok(match self {
             Self::Local => Arc::new(Local {
                 path: path("path", "terraform.tfstate"),
-                workspace_dir: path("workspace_dir", "terraform.tfstate.d"),
+                workspace_dir: Some(path("workspace_dir", "terraform.tfstate.d")),
             }),
             Self::S3 => Arc::new(Remote::new(s3::S3::new(&options)?, &options)?),
             Self::Pg => Arc::new(Remote::new(pg::Pg::new(&options)?, &options)?),

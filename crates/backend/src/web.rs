@@ -1,16 +1,16 @@
 //! HTTP for the backends: TLS, proxies, retries, and the server's clock.
 
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use trueform_web::Proxies;
+use ureq::Agent;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{HeaderMap, Method, Request, Response, Uri};
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
-use ureq::{Agent, Proxy};
 
 use crate::locked;
 use crate::options::Options;
@@ -82,35 +82,26 @@ impl Clock {
 
 pub struct Web {
     agent: Agent,
-    http_proxy: Option<Proxy>,
-    https_proxy: Option<Proxy>,
-    no_proxy: String,
+    proxies: Proxies,
     pub clock: Clock,
 }
 
 impl Web {
     pub fn new(options: &Options, trust: &Trust) -> Result<Self, String> {
         let setting = |name: &str| options.text(name).or_else(|| options.var(&[&name.to_uppercase(), name]));
-        let proxy =
-            |name| setting(name).map(Proxy::new).transpose().map_err(|_| format!("{name} is not a URL"));
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
+        let mut proxies = Proxies::new(|name| setting(name).map(str::to_owned))?;
+        // The argument of that name serves both schemes, unlike the variable.
+        proxies.https =
+            proxies.https.or(proxies.http.clone().filter(|_| options.text("http_proxy").is_some()));
+        let config = trueform_web::client()
             .allow_non_standard_methods(true)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .timeout_resolve(Some(CONNECT_LIMIT))
             .timeout_connect(Some(CONNECT_LIMIT))
             .timeout_recv_response(Some(ANSWER_LIMIT))
             .timeout_global(Some(TRANSFER_LIMIT))
-            .user_agent(concat!("trueform/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls(trust)?);
-        Ok(Self {
-            agent: config.build().new_agent(),
-            http_proxy: proxy("http_proxy")?,
-            https_proxy: proxy("https_proxy")?
-                .or(options.text("http_proxy").and_then(|it| Proxy::new(it).ok())),
-            no_proxy: setting("no_proxy").unwrap_or_default().to_lowercase(),
-            clock: Clock::default(),
-        })
+        Ok(Self { agent: config.build().new_agent(), proxies, clock: Clock::default() })
     }
 
     /// One attempt. `redirects` must be 0 for a write, which a redirect would turn into a GET that succeeds.
@@ -124,8 +115,7 @@ impl Web {
     ) -> Result<Reply, String> {
         let uri = parse_url(url)?;
         let host = uri.host().unwrap_or_default().to_owned();
-        let proxy = if uri.scheme_str() == Some("https") { &self.https_proxy } else { &self.http_proxy };
-        let proxy = proxy.clone().filter(|_| !is_direct(&host.to_lowercase(), &self.no_proxy));
+        let proxy = self.proxies.choose(&uri);
         let request = Request::builder().method(method).uri(uri);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let request = request.body(()).map_err(|_| "a header has a character that HTTP does not allow")?;
@@ -149,37 +139,6 @@ pub fn parse_url(url: &str) -> Result<Uri, String> {
     url.parse().ok().filter(is_web).ok_or_else(|| "it is not a valid http:// or https:// URL".to_owned())
 }
 
-fn is_direct(host: &str, no_proxy: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-    let covers = |entry: &str| {
-        let domain = entry.trim_start_matches(['*', '.']);
-        let domain = domain.split_once(':').map_or(domain, |(name, _port)| name);
-        entry == "*"
-            || address.is_some_and(|address| is_in_network(address, entry))
-            || (!domain.is_empty()
-                && host.strip_suffix(domain).is_some_and(|it| it.is_empty() || it.ends_with('.')))
-    };
-    host == "localhost"
-        || address.is_some_and(|it| it.is_loopback())
-        || no_proxy.split(',').map(str::trim).any(covers)
-}
-
-fn is_in_network(address: IpAddr, network: &str) -> bool {
-    let bits = |address| match address {
-        IpAddr::V4(address) => u128::from(address.to_bits()) << 96,
-        IpAddr::V6(address) => address.to_bits(),
-    };
-    let (base, length) = network.split_once('/').unwrap_or((network, "128"));
-    base.parse::<IpAddr>().ok().zip(length.parse().ok()).is_some_and(|(base, length)| {
-        base.is_ipv4() == address.is_ipv4() && (bits(base) ^ bits(address)).leading_zeros() >= length
-    })
-}
-
-#[allow(deprecated, reason = "it lacks post-quantum key exchange, which no backend requires")]
-pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
-}
-
 fn tls(trust: &Trust) -> Result<TlsConfig, String> {
     let roots = trust.authorities.map(|pem| certificates(pem, "the CA bundle")).transpose()?;
     let identity = trust.identity.map(|(certificate, key)| {
@@ -187,11 +146,10 @@ fn tls(trust: &Trust) -> Result<TlsConfig, String> {
         let chain = certificates(certificate.as_bytes(), "the client's certificate")?;
         Ok::<_, String>(ClientCert::new_with_certs(&chain, key))
     });
-    let config = TlsConfig::builder()
+    let config = trueform_web::tls()
         .root_certs(roots.map_or(RootCerts::PlatformVerifier, |roots| RootCerts::new_with_certs(&roots)))
         .client_cert(identity.transpose()?)
-        .disable_verification(trust.skips_verification)
-        .unversioned_rustls_crypto_provider(crypto());
+        .disable_verification(trust.skips_verification);
     Ok(config.build())
 }
 
@@ -231,22 +189,4 @@ pub fn md5_hex(bytes: &[u8]) -> String {
 pub fn excerpt(text: &str) -> String {
     let line = Vec::from_iter(text.split_whitespace()).join(" ").replace(char::is_control, "");
     String::from_iter(line.chars().take(EXCERPT_LENGTH)).trim_end_matches('.').to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_proxy_covers_domains_and_networks() {
-        let list = "corp.example, .internal,10.0.0.0/8,db:8080,,fd00::1";
-        for host in
-            ["corp.example", "a.corp.example", "s.internal", "10.2.3.4", "db", "[fd00::1]", "127.0.0.1"]
-        {
-            assert!(is_direct(host, list), "{host}");
-        }
-        for host in ["notcorp.example", "11.0.0.1", "example", "[fd00::2]"] {
-            assert!(!is_direct(host, list), "{host}");
-        }
-    }
 }

@@ -72,10 +72,21 @@ pub(crate) fn command() -> clap::Command {
         .long("state")
         .value_name("FILE")
         .help("Use this file in place of the local backend's");
+    let state_out = Arg::new("state_out").long("state-out").hide(true).value_parser(|_: &str| {
+        Err::<String, _>(
+            "trueform writes the state where it read it. Copy the file, and give the copy as -state",
+        )
+    });
+    // Wrappers pass `-backup=-` by habit. The backup is kept all the same.
+    let backup = Arg::new("backup").long("backup").hide(true).value_parser(|path: &str| match path {
+        "-" => Ok(path.to_owned()),
+        _ => Err("trueform keeps a local state's backup beside it. Leave the flag out"),
+    });
+    let legacy = [state, state_out, backup].map(|flag| flag.global(true));
     let readers =
         ["plan", "apply", "destroy", "refresh", "import", "output", "console", "taint", "untaint", "state"];
     readers.into_iter().fold(with_variables(Flags::command()), |all, name| {
-        all.mut_subcommand(name, |it| it.arg(state.clone().global(true)))
+        all.mut_subcommand(name, |it| it.args(legacy.clone()))
     })
 }
 

@@ -20,6 +20,9 @@ pub struct SavedPlan {
     pub providers: BTreeMap<ProviderSource, String>,
     /// It was made with `-strict`, so it is not to be applied if it has holes.
     pub strict: bool,
+    /// Where its state is. Two states that are still empty have no lineage to tell them apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_location: Option<String>,
     pub plan: Plan,
 }
 

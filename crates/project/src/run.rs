@@ -105,26 +105,18 @@ impl<'l> Run<'l> {
         self.host.check_lock().err().map(explain)
     }
 
-    pub fn state_location(&self) -> Result<String, Diagnostic> {
-        self.host.project.state_location()
-    }
-
-    /// A saved plan, as it is to be written.
-    pub fn seal_plan(&self, bytes: Vec<u8>) -> Result<Vec<u8>, Diagnostic> {
-        self.host.project.seal_plan(bytes)
-    }
-
     pub fn decode(&self, state: &State) -> Result<Decoded, Diagnostics> {
         self.runtime.block_on(self.engine().decode(state))
     }
 
-    pub fn to_saved(&self, plan: Plan, strict: bool) -> SavedPlan {
-        SavedPlan {
+    pub fn to_saved(&self, plan: Plan, strict: bool) -> Result<SavedPlan, Diagnostic> {
+        Ok(SavedPlan {
+            state_location: Some(self.host.project.state_location()?),
             configuration: self.host.project.config.snapshot.clone(),
             providers: self.versions.clone(),
             strict,
             plan,
-        }
+        })
     }
 
     /// A saved plan holds only for the state and the providers that it was made with.
@@ -132,6 +124,13 @@ impl<'l> Run<'l> {
         let stale = |cause: String| {
             Err(Diagnostic::error("Saved plan is stale", format!("{cause} since it was made. Plan again.")))
         };
+        let location = self.host.project.state_location()?;
+        if let Some(planned) = saved.state_location.as_ref().filter(|planned| **planned != location) {
+            let detail = format!(
+                "It was made for {planned}, and this is {location}. Select its workspace, or plan again."
+            );
+            return Err(Diagnostic::error("Saved plan is for another state", detail));
+        }
         if self.with_state(|state| (&state.lineage, state.serial) != (&saved.plan.base.0, saved.plan.base.1))
         {
             return stale("The state has changed".to_owned());

@@ -11,8 +11,8 @@ use crate::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
 pub struct Local {
     /// The default workspace's state.
     pub path: PathBuf,
-    /// Has a directory for each of the others.
-    pub workspace_dir: PathBuf,
+    /// Has a directory for each of the others. Without it, `path` serves whichever is selected.
+    pub workspace_dir: Option<PathBuf>,
 }
 
 struct LocalFile {
@@ -48,9 +48,9 @@ fn cause(error: io::Error) -> String {
 
 impl Local {
     pub fn state_path(&self, workspace: &str) -> PathBuf {
-        match workspace {
-            DEFAULT_WORKSPACE => self.path.clone(),
-            name => self.workspace_dir.join(name).join("terraform.tfstate"),
+        match self.workspace_dir.as_ref().filter(|_| workspace != DEFAULT_WORKSPACE) {
+            None => self.path.clone(),
+            Some(dir) => dir.join(workspace).join("terraform.tfstate"),
         }
     }
 }
@@ -61,9 +61,10 @@ impl Backend for Local {
     }
 
     fn workspaces(&self) -> Result<Vec<String>, String> {
-        let unlisted = |error| format!("{}: {error}", self.workspace_dir.display());
+        let Some(dir) = &self.workspace_dir else { return Ok(Vec::new()) };
+        let unlisted = |error| format!("{}: {error}", dir.display());
         let mut names = Vec::new();
-        for entry in if_found(fs::read_dir(&self.workspace_dir)).map_err(unlisted)?.into_iter().flatten() {
+        for entry in if_found(fs::read_dir(dir)).map_err(unlisted)?.into_iter().flatten() {
             let entry = entry.map_err(unlisted)?;
             names.extend(entry.path().is_dir().then(|| entry.file_name().to_string_lossy().into_owned()));
         }

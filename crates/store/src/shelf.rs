@@ -37,10 +37,9 @@ impl Patience<'_> {
 }
 
 impl Shelf {
-    /// One file in clear, as the default workspace.
+    /// One file in clear, for any workspace.
     pub fn file(path: &Path) -> Self {
-        let backend =
-            Arc::new(Local { path: path.to_owned(), workspace_dir: path.with_added_extension("d") });
+        let backend = Arc::new(Local { path: path.to_owned(), workspace_dir: None });
         Self { backend, cipher: Cipher::default(), journal_dir: None }
     }
 

@@ -81,19 +81,22 @@ pub(super) fn approver(
     }
 }
 
-fn read_plan(path: &Path) -> Result<SavedPlan, Diagnostic> {
-    let bytes = std::fs::read(path).map_err(|error| error.to_string());
-    let saved = bytes.and_then(|bytes| SavedPlan::decode(&bytes).map_err(|error| error.to_string()));
-    saved.map_err(|cause| {
+/// Decrypts it if need be.
+fn read_plan(context: &Context, path: &Path) -> Result<SavedPlan, Diagnostics> {
+    let unusable = |cause: &dyn std::fmt::Display| {
         Diagnostic::error(
             "Failed to load the plan file",
             format!("{} cannot be used: {cause}.", path.display()),
         )
-    })
+    };
+    let bytes = std::fs::read(path).map_err(|error| unusable(&error))?;
+    let sources = &mut context.console.sources.borrow_mut();
+    let bytes = trueform_project::storage::unseal_plan(&context.settings, bytes, sources)?;
+    Ok(SavedPlan::decode(&bytes).map_err(|error| unusable(&error))?)
 }
 
 fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &Reporter) -> Outcome {
-    let (saved, planning) = (read_plan(path)?, &flags.planning);
+    let (saved, planning) = (read_plan(context, path)?, &flags.planning);
     let selects =
         !flags.walk.target.is_empty() || !flags.walk.exclude.is_empty() || !planning.replace.is_empty();
     let flags::WaysOut { rebind, accept_absent, adopt, unprotect } = &planning.ways_out;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use trueform_plan::{FileError, SavedPlan, Secrets};
-use trueform_project::{Interrupts, Locking, Run};
+use trueform_project::{Interrupts, Locking, Run, storage};
 use trueform_render::json;
 use trueform_state::{Output, State};
-use trueform_syntax::Diagnostic;
+use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Type, convert::convert};
 
 use super::{Context, Outcome};
@@ -18,7 +18,7 @@ use crate::{Status, flags};
 pub(super) fn show(context: &Context, flags: &flags::Show) -> Outcome {
     let console = context.console;
     console.shows_sensitive.set(flags.show_sensitive);
-    let state = match flags.file.as_deref().map(read_either).transpose()? {
+    let state = match flags.file.as_deref().map(|file| read_either(context, file)).transpose()? {
         Some(Ok(saved)) => {
             console.data(&if flags.json {
                 json::plan(&saved.plan)
@@ -47,17 +47,18 @@ pub(super) fn show(context: &Context, flags: &flags::Show) -> Outcome {
 }
 
 /// A saved plan, or else a state.
-fn read_either(path: &Path) -> Result<Result<SavedPlan, State>, Diagnostic> {
+fn read_either(context: &Context, path: &Path) -> Result<Result<SavedPlan, State>, Diagnostics> {
     let unusable =
         |cause: String| Diagnostic::error("Failed to read the given file as a state or plan file", cause);
     let bytes = std::fs::read(path).map_err(|error| unusable(format!("{}: {error}.", path.display())))?;
+    let bytes = storage::unseal_plan(&context.settings, bytes, &mut context.console.sources.borrow_mut())?;
     match SavedPlan::decode(&bytes) {
         Ok(saved) => Ok(Ok(saved)),
-        Err(FileError::NotAPlan) => trueform_store::Shelf::file(path)
-            .open(trueform_store::DEFAULT_WORKSPACE)
-            .map(|it| Err(it.state().clone()))
-            .map_err(|error| unusable(error.to_string())),
-        Err(error) => Err(unusable(format!("{} cannot be used: {error}.", path.display()))),
+        Err(FileError::NotAPlan) => {
+            let state = storage::read_state_file(&context.root_project()?, path);
+            Ok(Err(state.map_err(|error| unusable(error.detail))?))
+        }
+        Err(error) => Err(unusable(format!("{} cannot be used: {error}.", path.display())).into()),
     }
 }
 

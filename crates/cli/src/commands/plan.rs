@@ -104,7 +104,7 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
     };
     if let Some(path) = &flags.out {
         plan.configuration_json = configuration_json(&run);
-        save(&run.to_saved(plan, flags.planning.strict), path)?;
+        save(&run, &run.to_saved(plan, flags.planning.strict)?, path)?;
         context.console.say(&format!(
             "\nSaved the plan to: {0}\n\nTo perform exactly these actions, run:\n    trueform apply {0:?}\n",
             path.display()
@@ -124,10 +124,10 @@ fn configuration_json(run: &Run) -> Option<Box<RawValue>> {
         .ok()
 }
 
-fn save(saved: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
-    let written =
-        saved.encode().map_err(Into::into).and_then(|bytes| trueform_store::write_atomically(path, &bytes));
-    written.map_err(|error| {
+fn save(run: &Run, saved: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
+    let failed = |error: &dyn std::fmt::Display| {
         Diagnostic::error("Failed to write plan file", format!("{}: {error}.", path.display()))
-    })
+    };
+    let bytes = run.project().seal_plan(saved.encode().map_err(|error| failed(&error))?)?;
+    trueform_store::write_atomically(path, &bytes).map_err(|error| failed(&error))
 }

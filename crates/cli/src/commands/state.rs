@@ -1,7 +1,5 @@
 //! `state`, `taint` and `untaint`: looking at the records, and editing them.
 
-use std::time::Duration;
-
 use clap::{Args, Subcommand};
 use trueform_address::{InstanceAddress, ProviderSource, Target};
 use trueform_project::{Interrupts, Locking, Run};
@@ -10,7 +8,7 @@ use trueform_syntax::Diagnostic;
 
 use super::{Context, Outcome, storage};
 use crate::Status;
-use crate::flags::{Approval, Switch, duration};
+use crate::flags::Approval;
 use crate::reporter::Reporter;
 
 #[derive(Subcommand)]
@@ -60,12 +58,8 @@ pub(crate) enum Verb {
 
 #[derive(Args)]
 pub(crate) struct Edit {
-    /// Lock the state
-    #[arg(long, switch = true)]
-    lock: bool,
-    /// How long to wait for the lock, such as 30s
-    #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
-    lock_timeout: Duration,
+    #[command(flatten)]
+    lock: storage::LockFlags,
 }
 
 #[derive(Args)]
@@ -180,7 +174,7 @@ impl Edit {
         Ok(if dry_run {
             edit(&mut project.read_state()?)
         } else {
-            project.edit_state(self.lock_timeout, edit)
+            project.edit_state(self.lock.wait(), edit)
         }?)
     }
 }

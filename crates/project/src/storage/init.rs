@@ -54,7 +54,7 @@ impl Project {
             (None, None) => Choice::implied()?,
         };
         let before = record.as_ref().map_or_else(Choice::implied, Record::choice)?;
-        let shelf = self.shelf_of(&wanted)?;
+        let shelf = self.shelf_of(wanted.configure(&self.settings)?)?;
         let is_new = !before.is_same(&wanted);
         if is_new && record.is_some() && !options.migrate {
             let detail = format!("{} {WAYS_ON}", changed(&before, &wanted));

@@ -31,9 +31,10 @@ struct Move {
 
 impl Migration<'_> {
     pub fn run(&self, user: &dyn Conversation) -> Result<(), Diagnostic> {
-        let source = self.project.shelf_of(self.from)?;
+        let source = self.project.shelf_of(self.from.configure(&self.project.settings)?)?;
         // Journals are told apart by location, which two servers may share. The source's is written out first.
-        let target = Shelf { journal_dir: None, ..self.project.shelf_of(self.to)? };
+        let target =
+            Shelf { journal_dir: None, ..self.project.shelf_of(self.to.configure(&self.project.settings)?)? };
         let (mut moves, mut lines, mut pairs) = (Vec::new(), String::new(), Vec::new());
         for from in source.workspaces().map_err(explain)? {
             let place = source.backend.location(&from);

@@ -10,10 +10,12 @@ mod sealed_files;
 mod transfer;
 mod workspaces;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use trueform_backend::Kind;
 use trueform_state::State;
-use trueform_store::{OpenState, Patience, Shelf, StoreError};
+use trueform_store::{Backend, OpenState, Patience, Shelf, StoreError};
 use trueform_syntax::{Diagnostic, Diagnostics};
 
 pub use self::init::{BackendOptions, Conversation};
@@ -28,12 +30,29 @@ pub type LockWait = Option<Duration>;
 impl Project {
     /// The backend that `init` has set up. Nothing is contacted yet.
     pub(crate) fn shelf(&self) -> Result<Shelf, Diagnostic> {
-        self.shelf_of(&self.initialised_backend()?)
+        self.shelf_of(self.backend()?)
     }
 
-    fn shelf_of(&self, choice: &choice::Choice) -> Result<Shelf, Diagnostic> {
+    fn backend(&self) -> Result<Arc<dyn Backend>, Diagnostic> {
+        let choice = self.initialised_backend()?;
+        match &self.settings.state_file {
+            None => choice.configure(&self.settings),
+            Some(file) if choice.kind == Kind::Local => {
+                Ok(Shelf::file(&self.settings.dir.join(file)).backend)
+            }
+            Some(_) => Err(Diagnostic::error(
+                "-state needs the local backend",
+                format!(
+                    "The state of this directory is in its {} backend. Leave the flag out.",
+                    choice.kind.name()
+                ),
+            )),
+        }
+    }
+
+    fn shelf_of(&self, backend: Arc<dyn Backend>) -> Result<Shelf, Diagnostic> {
         Ok(Shelf {
-            backend: choice.configure(&self.settings)?,
+            backend,
             cipher: self.cipher(self.encryption()?.state.as_ref())?,
             journal_dir: Some(self.settings.journal_dir()),
         })
@@ -41,7 +60,7 @@ impl Project {
 
     /// Names the selected workspace's state, without any secret.
     pub fn state_location(&self) -> Result<String, Diagnostic> {
-        let location = self.initialised_backend()?.configure(&self.settings)?.location(&self.workspace);
+        let location = self.backend()?.location(&self.workspace);
         // A directory can be moved between a plan and its apply.
         let within = std::path::Path::new(&location).strip_prefix(&self.settings.dir);
         Ok(within.map(|path| path.display().to_string()).unwrap_or(location))
@@ -55,10 +74,10 @@ impl Project {
     /// Changes the state under its lock, without any provider.
     pub fn edit_state<T>(
         &self,
-        patience: Duration,
+        lock: LockWait,
         edit: impl FnOnce(&mut State) -> Result<T, Diagnostic>,
     ) -> Result<T, Diagnostic> {
-        let mut store = open(&self.shelf()?, &self.workspace, "OperationTypeState", Some(patience))?;
+        let mut store = open(&self.shelf()?, &self.workspace, "OperationTypeState", lock)?;
         let mut state = store.state().clone();
         let result = edit(&mut state)?;
         store.save(&state).map(|()| result).map_err(explain)
@@ -80,7 +99,7 @@ impl Project {
 
     /// Removes the lock with this id, whoever holds it.
     pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
-        let backend = self.initialised_backend()?.configure(&self.settings)?;
+        let backend = self.backend()?;
         backend.force_unlock(&self.workspace, id).map_err(|cause| {
             let detail = format!("{} was not unlocked: {cause}.", backend.location(&self.workspace));
             Diagnostic::error("Failed to unlock state", detail)

@@ -48,7 +48,7 @@ pub fn unseal_plan(
     let text = decode_text(bytes.clone()).unwrap_or_default();
     if !is_sealed(&text) {
         // A plan in clear brings its own configuration, so the directory's need not be in order.
-        let Ok(project) = Project::open(settings.clone(), sources) else { return Ok(bytes) };
+        let Ok(project) = Project::open_root(settings.clone(), sources) else { return Ok(bytes) };
         let is_enforced = project.encryption()?.plan.is_some_and(|plan| plan.is_enforced);
         return match is_enforced && trueform_state::decode(&text).is_err() {
             true => Err(refused(
@@ -60,7 +60,7 @@ pub fn unseal_plan(
     if is_sealed_state(&text) {
         return Ok(bytes);
     }
-    let project = Project::open(settings.clone(), sources)?;
+    let project = Project::open_root(settings.clone(), sources)?;
     let opened = project.cipher(for_plans(&project.encryption()?))?.open(text);
     opened
         .map(|plan| plan.text.into_bytes())

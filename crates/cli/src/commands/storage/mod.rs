@@ -62,7 +62,7 @@ pub(crate) struct LockFlags {
 }
 
 impl LockFlags {
-    fn wait(&self) -> LockWait {
+    pub(super) fn wait(&self) -> LockWait {
         self.lock.then_some(self.lock_timeout)
     }
 }
@@ -75,7 +75,7 @@ pub(super) fn run(context: &Context, verb: Verb) -> Outcome {
 }
 
 pub(super) fn state(context: &Context, verb: &StateVerb) -> Outcome {
-    let project = context.project()?;
+    let project = context.root_project()?;
     match verb {
         StateVerb::Pull => {
             let text = project.pull_state()?;
@@ -99,7 +99,7 @@ fn read_state(project: &Project, file: &Path) -> Result<State, Diagnostic> {
 }
 
 fn force_unlock(context: &Context, id: &str, force: bool) -> Outcome {
-    let project = context.project()?;
+    let project = context.root_project()?;
     let question = format!(
         "Do you really want to force-unlock {}?\n  If its holder is alive, two runs may then change the same objects.\n",
         project.state_location()?

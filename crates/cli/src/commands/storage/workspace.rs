@@ -49,23 +49,25 @@ pub(super) fn run(context: &Context, verb: Verb) -> Outcome {
     match verb {
         Verb::Show => console.data(&format!("{}\n", storage::workspace(&context.settings)?)),
         Verb::List => {
-            let project = context.project()?;
+            let project = context.root_project()?;
             let line =
                 |name: &String| format!("{} {name}\n", if *name == project.workspace { '*' } else { ' ' });
             console.data(&(String::from_iter(project.workspaces()?.iter().map(line)) + "\n"));
         }
         Verb::New { name, state, lock } => {
-            let project = context.project()?;
+            let project = context.root_project()?;
             let seed = state.map(|file| read_state(&project, &file)).transpose()?;
             project.create_workspace(&name, seed.as_ref(), lock.wait())?;
             console.say(&created(name));
         }
-        Verb::Select { name, or_create } => match context.project()?.select_workspace(&name, or_create)? {
-            true => console.say(&created(name)),
-            false => console.say(&format!("Switched to workspace {name:?}.\n")),
-        },
+        Verb::Select { name, or_create } => {
+            match context.root_project()?.select_workspace(&name, or_create)? {
+                true => console.say(&created(name)),
+                false => console.say(&format!("Switched to workspace {name:?}.\n")),
+            }
+        }
         Verb::Delete { name, force, lock } => {
-            let forgotten = context.project()?.delete_workspace(&name, force, lock.wait())?;
+            let forgotten = context.root_project()?.delete_workspace(&name, force, lock.wait())?;
             console.say(&format!("Deleted workspace {name:?}!\n"));
             if forgotten > 0 {
                 let detail = format!(

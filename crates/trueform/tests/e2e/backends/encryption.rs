@@ -132,3 +132,22 @@ fn the_environment_can_hold_the_configuration() {
         assert!(!project.trueform("plan").exits(1).says(message).mentions("hunter2"));
     }
 }
+
+#[test]
+fn a_saved_plan_is_encrypted() {
+    let mut project = Project::new(VALUE);
+    project.set_env("TF_VAR_value", SECRET);
+    project.trueform("plan -out=clear -var value=harmless").exits(0);
+    let enforced = state("aes_gcm.old", None) + "\nplan {\nmethod = method.aes_gcm.new\nenforced = true\n}";
+    for targets in [state("aes_gcm.old", None), enforced] {
+        configure(&project, &targets);
+        project.trueform("plan -out=sealed").exits(0);
+        let sealed: serde_json::Value = serde_json::from_str(&project.read("sealed")).unwrap();
+        assert!(sealed["encrypted_data"].is_string() && sealed.as_object().unwrap().len() == 3);
+        project.trueform("show -json sealed").exits(0).says(SECRET);
+    }
+    project.trueform("apply clear").exits(1).says("not encrypted");
+    project.trueform("apply sealed").exits(0).says("1 added");
+    project.trueform("show terraform.tfstate").exits(0).says(SECRET);
+    assert_nothing_in_clear(&project);
+}

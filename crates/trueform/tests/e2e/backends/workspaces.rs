@@ -3,6 +3,7 @@
 use super::for_backends;
 use super::team::{Team, VALUE};
 use crate::support::Engine::{OpenTofu, Trueform};
+use crate::support::Project;
 
 for_backends!(the_tools_share_their_workspaces: local dynamodb pg kubernetes);
 
@@ -64,4 +65,25 @@ fn only_a_later_state_of_the_lineage_is_pushed_unforced(team: &Team) {
     assert_eq!(project.trueform("output -raw value").stdout, "old");
     push("lineage", "other".into(), "-force").exits(0);
     assert_eq!(project.run(OpenTofu, "state pull").exits(0).json()["lineage"], "other");
+}
+
+#[test]
+fn a_saved_plan_is_for_one_workspace_even_while_both_are_empty() {
+    let mut project = Project::new(VALUE);
+    project.trueform("plan -out=saved").exits(0);
+    project.set_env("TF_WORKSPACE", "other");
+    project.trueform("apply saved").exits(1).says("Saved plan is for another state");
+}
+
+#[test]
+fn the_state_flag_names_a_local_file() {
+    let mut project = Project::new(VALUE);
+    project.set_env("TF_WORKSPACE", "other");
+    project.trueform("apply -auto-approve -state=own -backup=- -var value=own").exits(0);
+    assert_eq!(project.run(OpenTofu, "output -state=own -raw value").exits(0).stdout, "own");
+    project.trueform("plan").exits(0).says("1 to add");
+    project.trueform("apply -state-out=other").exits(1).says("give the copy as -state");
+    project.trueform("state rm -state=own -backup=other terraform_data.a").exits(1).says("beside it");
+    project.trueform("state rm -state=own -lock=false terraform_data.a").exits(0);
+    Team::s3().checkout(Trueform, VALUE).trueform("plan -state=own").exits(1).says("needs the local backend");
 }
