@@ -2,6 +2,7 @@
 //!
 //! The first use of AWS-LC's own generator spends some 50 ms on measuring CPU jitter, which is thirty times the
 //! rest of a provider's start. Ed25519 and X25519 need nothing but 32 random bytes, so they can do without it.
+//! Only a host that offers no X25519 still pays.
 
 use aws_lc_rs::agreement::{self, PrivateKey, PublicKey, UnparsedPublicKey, X25519};
 use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
