@@ -14,7 +14,7 @@ mod module;
 mod run;
 mod site;
 
-pub use blueprint::environment_names;
+pub use blueprint::{environment_names, validate};
 pub use books::{environments_with_releases, read_ledger};
 pub use deployment::{Deployment, Options};
 pub use look::{Outlook, Picture, Plan, PlannedStep, module_graph, module_live_graph};

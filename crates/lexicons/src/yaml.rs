@@ -122,9 +122,12 @@ impl Reader<'_> {
         loop {
             let (key, merges) = match self.next()? {
                 EventData::MappingEnd => return Ok(entries.into()),
-                EventData::Scalar { value, style, anchor: None, .. } => {
-                    let merges = value == "<<" && style == ScalarStyle::Plain;
-                    (value, merges)
+                EventData::Scalar { value, style: ScalarStyle::Plain, anchor: None, tag: None, .. } => {
+                    let merges = value == "<<";
+                    match plain(value) {
+                        Value::String(text) => (text, merges),
+                        other => (other.to_string(), false),
+                    }
                 }
                 event => match self.node(event, depth + 1)? {
                     Value::String(text) => (text, false),
@@ -135,6 +138,10 @@ impl Reader<'_> {
                     }
                 },
             };
+            // Otherwise the first object would vanish without a word, and be pruned.
+            if depth == 0 && key == "kind" && entries.contains_key(&key) {
+                return Err(self.error("kind is given twice; is a --- missing?"));
+            }
             let event = self.next()?;
             match self.node(event, depth + 1)? {
                 value if !merges => drop(entries.insert(key, value)),
@@ -211,8 +218,8 @@ mod tests {
 
     #[test]
     fn merged_keys_yield_to_a_mappings_own() {
-        let read = values("base: &base {a: 1, b: 2}\nown: {b: 3, <<: *base, 80: http}");
-        assert_eq!(read[0]["own"], json!({"a": 1, "b": 3, "80": "http"}));
+        let read = values("base: &base {a: 1, b: 2}\nown: {b: 3, <<: *base, 80: http, on: 1}");
+        assert_eq!(read[0]["own"], json!({"a": 1, "b": 3, "80": "http", "true": 1}));
     }
 
     #[test]
@@ -226,6 +233,7 @@ mod tests {
         let error = documents("a: 1\npassword: hunter2: x\n").unwrap_err();
         assert!(error.starts_with("line 2: invalid YAML") && !error.contains("hunter2"), "{error}");
         assert!(documents("name: {{ .Values.name }}").unwrap_err().contains("not rendered"));
+        assert!(documents("kind: A\nkind: B").unwrap_err().contains("is a --- missing"));
         assert!(documents(&"[".repeat(1000)).unwrap_err().contains("too deeply"));
     }
 }

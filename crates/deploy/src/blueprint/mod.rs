@@ -41,6 +41,22 @@ pub(crate) struct Written<'p> {
     pub phases: BTreeSet<String>,
 }
 
+/// What is wrong with the blocks in any environment. Nothing is read.
+pub fn validate(project: &Project) -> Diagnostics {
+    // Without values for the variables, the blocks cannot be told right from wrong.
+    let variables = &project.config.root().variables;
+    let needs_value =
+        |error: &Diagnostic| variables.iter().any(|it| it.default.is_none() && error.span == Some(it.span));
+    let names = environment_names(project);
+    let chosen: Vec<_> =
+        if names.is_empty() { vec![None] } else { names.iter().map(|name| Some(&**name)).collect() };
+    let mut errors = Diagnostics::new();
+    for error in chosen.into_iter().filter_map(|env| Blueprint::new(project, env).err()).flatten() {
+        errors.extend((!needs_value(&error) && !errors.contains(&error)).then_some(error));
+    }
+    errors
+}
+
 impl<'p> Blueprint<'p> {
     pub fn new(project: &'p Project, env: Option<&str>) -> Result<Self, Diagnostics> {
         let constants = project.constants();

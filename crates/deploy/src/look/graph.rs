@@ -11,7 +11,7 @@ use trueform_observe::{Metadata, Observation, OwnerChain, State};
 use trueform_plan::Plan;
 use trueform_syntax::Diagnostics;
 
-use super::survey::Seen;
+use super::findings::Seen;
 use crate::Deployment;
 use crate::site::{Site, Work};
 

@@ -1,5 +1,6 @@
 //! What is live. Nothing here changes anything.
 
+mod findings;
 mod graph;
 mod module;
 mod plan;

@@ -109,7 +109,7 @@ fn unit_state(plan: &Plan, changes: &[&Change], sighting: &Sighting) -> UnitStat
     UnitState::Present { status: format!("{present} objects present"), healthy }
 }
 
-pub(super) fn block_address(instance: &InstanceAddress) -> String {
+fn block_address(instance: &InstanceAddress) -> String {
     instance.module.path().qualify(instance.resource.to_string())
 }
 

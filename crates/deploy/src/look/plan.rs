@@ -9,7 +9,7 @@ use trueform_lexicons::{Depth, Sighting};
 use trueform_observe::{Action, Baseline, ChangeSet, State};
 use trueform_syntax::Diagnostics;
 
-use super::survey::Seen;
+use super::findings::Seen;
 use crate::blueprint::kinds::READY;
 use crate::site::Work;
 use crate::{Deployment, SavedOutputs};

@@ -7,7 +7,7 @@ use trueform_components::status::{EntityState, Evidence, Row, UnitReading, UnitS
 use trueform_lexicons::{Declared, Depth, Sighting, kubernetes};
 use trueform_observe::{Reason, State, Unobserved};
 
-use super::survey::{Seen, Survey};
+use super::findings::{Seen, Survey};
 use crate::Deployment;
 use crate::blueprint::Resolved;
 use crate::blueprint::kinds::{KUBECTL_APPLY, RECONCILE};

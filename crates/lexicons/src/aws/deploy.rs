@@ -27,7 +27,8 @@ pub async fn deploy(account: &Account, step: &Deploy, place: Place<'_>) -> Resul
     let previous = match &before {
         Some(stack) => {
             let (parameters, tags) = (stack.parameters.clone(), stack.tags.clone());
-            Some(Desired { template: Some(account.template(stack).await?), parameters, tags })
+            // Whoever may not read the old template may still deploy, without an undo.
+            account.template(stack).await.ok().map(|text| Desired { template: Some(text), parameters, tags })
         }
         None => None,
     };
@@ -54,11 +55,9 @@ pub async fn deploy(account: &Account, step: &Deploy, place: Place<'_>) -> Resul
     let verb = if before.is_none() { "created" } else { "updated" };
     let summary = format!("{verb}, with {count} resource change{}", if count == 1 { "" } else { "s" });
     let outputs = after.step_outputs();
-    Ok(Done {
-        outputs,
-        undo: Some(Undo(previous.map_or(Reversal::Delete(after), Reversal::Restore))),
-        summary,
-    })
+    let reversal =
+        if before.is_none() { Some(Reversal::Delete(after)) } else { previous.map(Reversal::Restore) };
+    Ok(Done { outputs, undo: reversal.map(Undo), summary })
 }
 
 async fn carry_out(

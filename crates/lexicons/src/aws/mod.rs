@@ -5,6 +5,7 @@ mod change_set;
 mod cloud_control;
 mod deploy;
 mod observer;
+mod resources;
 mod stacks;
 mod template;
 

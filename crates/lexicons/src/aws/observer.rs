@@ -1,15 +1,14 @@
 //! Stacks and their resources, as they are live.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::StackResourceSummary;
 use serde_json::Value;
 use trueform_components::status::UnitState;
-use trueform_observe::{Adapter, BindFailure, Delta, Entity, Metadata, Ownership, Pool, Reading};
+use trueform_observe::{Delta, Entity, Metadata, Pool, Reading};
 
 use super::change_set::{Desired, replaces};
-use super::cloud_control::identifier;
+use super::resources::{Reader, Resources, metadata, ownership};
 use super::stacks::{HIDDEN, IN_REVIEW, Stack, Waiter};
 use super::template::Template;
 use super::{Account, Deploy};
@@ -19,8 +18,6 @@ use crate::{Declared, Depth, Failure, Place, Sighting};
 const TYPE: &str = "AWS::CloudFormation::Stack";
 /// CloudFormation throttles early.
 const STACKS_AT_ONCE: usize = 6;
-
-type Resources = BTreeMap<String, StackResourceSummary>;
 
 /// One sighting for each of `steps`, in their order.
 pub async fn survey(account: &Account, steps: &[(&Deploy, Depth)], place: Place<'_>) -> Vec<Sighting> {
@@ -34,7 +31,7 @@ pub fn unreached(step: &Deploy, place: Place<'_>, address: &str, failure: &Failu
         .doubted(failure)
 }
 
-fn queried(address: &str, step: &Deploy) -> String {
+pub(super) fn queried(address: &str, step: &Deploy) -> String {
     format!("{address}, stack {}", step.stack)
 }
 
@@ -237,73 +234,4 @@ async fn preview(
     let refusal = change_set.refusal(step);
     account.discard(change_set).await;
     refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
-}
-
-fn ownership(stack: Option<&Stack>) -> Ownership {
-    if stack.is_some_and(Stack::is_marked) { Ownership::Owned } else { Ownership::Foreign }
-}
-
-fn metadata(resource: &StackResourceSummary, stack: Option<&Stack>) -> Metadata {
-    let status = resource.resource_status().map(|status| status.as_str()).unwrap_or_default();
-    let mut found = Metadata::new(resource.resource_type().unwrap_or_default(), status);
-    found.physical_id = resource.physical_resource_id.clone().filter(|id| !id.is_empty());
-    found.last_updated = resource.last_updated_timestamp.map(|time| time.to_string());
-    found.ownership = ownership(stack);
-    found
-}
-
-/// The entity observer. An entity's props are its logical id.
-struct Reader<'r> {
-    account: &'r Account,
-    step: &'r Deploy,
-    stack: Option<&'r Stack>,
-    template: Option<&'r Template>,
-    resources: &'r Result<Resources, Failure>,
-    depth: Depth,
-    notes: RefCell<Vec<String>>,
-}
-
-impl<'r> Adapter for Reader<'r> {
-    type Props = String;
-    type Client = &'r Resources;
-    type Error = Failure;
-
-    async fn bind(&self) -> Result<Self::Client, Failure> {
-        self.resources.as_ref().map_err(Clone::clone)
-    }
-
-    fn classify_bind_failure(&self, failure: &Failure) -> BindFailure {
-        BindFailure::Unobserved(failure.reason, Some(failure.detail.clone()))
-    }
-
-    async fn read(&self, resources: &Self::Client, entity: &Entity<String>) -> Result<Reading, Failure> {
-        let in_stack = queried(&self.account.target.address, self.step);
-        if let Some(resource) = resources.get(&entity.props) {
-            return Ok(Reading::present(metadata(resource, self.stack)).queried(in_stack));
-        }
-        let named =
-            self.template.and_then(|template| identifier(template.resource(&entity.props), self.step));
-        let Some(identifier) = named.filter(|_| self.depth >= Depth::Around) else {
-            return Ok(Reading::absent().queried(in_stack));
-        };
-        let outside = format!("cloudcontrol:GetResource:{}:{identifier}", entity.type_name);
-        Ok(match self.account.exists(&entity.type_name, identifier).await {
-            Ok(true) => {
-                let mut found = Metadata::new(&entity.type_name, "EXTERNAL");
-                (found.physical_id, found.ownership) = (Some(identifier.into()), Ownership::Foreign);
-                self.notes
-                    .borrow_mut()
-                    .push(format!("{} exists outside its stack, which cannot create it.", entity.name));
-                Reading::present(found).queried(outside)
-            }
-            Ok(false) => Reading::absent().queried(outside),
-            // The stack itself has said that it lacks the resource.
-            Err(failure) => {
-                self.notes
-                    .borrow_mut()
-                    .push(format!("What a stack lacks was not looked for outside it: {failure}"));
-                Reading::absent().queried(in_stack)
-            }
-        })
-    }
 }

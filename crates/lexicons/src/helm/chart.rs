@@ -8,7 +8,7 @@ use trueform_observe::Delta;
 
 use super::Upgrade;
 use crate::sighting::secret_delta;
-use crate::{files, yaml};
+use crate::{MANAGER, files, yaml};
 
 impl Upgrade {
     /// The chart's directory or archive, if it is on this machine.
@@ -17,6 +17,10 @@ impl Upgrade {
         let is_path =
             self.chart.starts_with(['.', '/']) || path.join("Chart.yaml").exists() || path.is_file();
         (is_path && self.repo.is_none() && !self.chart.is_empty()).then_some(path)
+    }
+
+    pub(super) fn local_description(&self, dir: &Path) -> Result<String, String> {
+        files::digest(dir, Path::new(&self.chart), |_| true).map(|digest| description(&digest))
     }
 
     /// The files in order, then `values`, merged as Helm merges them.
@@ -44,11 +48,18 @@ impl Upgrade {
                 && !version.contains(['^', '~', '<', '>', '=', '*', 'x', 'X', ' '])
         };
         let mut version = self.version.as_deref().filter(is_exact).map(str::to_owned);
-        if self.local_chart(dir).is_some_and(|path| !path.is_file()) {
+        let description = release["info"]["description"].as_str().unwrap_or_default();
+        if self.local_chart(dir).is_some_and(|path| !path.is_file())
+            && description != self.local_description(dir)?
+        {
             let chart = Path::new(&self.chart);
             let described = read_values(dir, &chart.join("Chart.yaml"))?;
             version = described.first().and_then(|it| it["version"].as_str()).map(Into::into);
-            for defaults in read_values(dir, &chart.join("values.yaml")).unwrap_or_default() {
+            // An upgrade by hand may have mixed earlier values into the stored defaults.
+            let defaults = read_values(dir, &chart.join("values.yaml"))
+                .ok()
+                .filter(|_| description.starts_with(MANAGER));
+            for defaults in defaults.unwrap_or_default() {
                 differing("chart.values", &defaults, &stored["values"], false, &mut deltas);
             }
             deltas.extend(changed_templates(stored, &dir.join(chart)));
@@ -58,6 +69,11 @@ impl Upgrade {
         deltas.extend(version.filter(is_other).map(|version| Delta::new("chart.version", live, version)));
         Ok(deltas)
     }
+}
+
+/// Of a revision made from the chart with this digest. An upgrade or rollback by hand replaces it.
+pub(super) fn description(digest: &str) -> String {
+    format!("{MANAGER}: chart {digest:.16}")
 }
 
 fn read_values(dir: &Path, file: &Path) -> Result<Vec<Value>, String> {

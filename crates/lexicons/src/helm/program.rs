@@ -6,8 +6,9 @@ use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::Upgrade;
+use super::chart::description;
 use crate::kubernetes::{Cluster, Object, parse};
-use crate::{Failure, MANAGER, files, process};
+use crate::{Failure, process};
 
 /// One release, in the cluster that we read too.
 pub(super) struct Helm<'h> {
@@ -69,16 +70,14 @@ impl Helm<'_> {
         Ok(parse(&self.run_with_chart(flags).await?, "the rendered chart")?)
     }
 
-    /// The description of a revision made from this chart. An upgrade or rollback by hand replaces it.
+    /// What a revision made now would be described as. For a chart elsewhere, that asks which version it is.
     pub async fn description(&self) -> Result<String, Failure> {
-        let digest = match self.step.local_chart(self.dir) {
-            Some(_) => files::digest(self.dir, Path::new(&self.step.chart), |_| true)?,
-            None => {
-                let flags: Vec<_> = words(&["show", "chart"]).into_iter().chain(self.source()).collect();
-                format!("{:x}", Sha256::digest(self.run(&flags, &[&self.step.chart], "").await?))
-            }
-        };
-        Ok(format!("{MANAGER}: chart {digest:.16}"))
+        if self.step.local_chart(self.dir).is_some() {
+            return Ok(self.step.local_description(self.dir)?);
+        }
+        let flags: Vec<_> = words(&["show", "chart"]).into_iter().chain(self.source()).collect();
+        let described = self.run(&flags, &[&self.step.chart], "").await?;
+        Ok(description(&format!("{:x}", Sha256::digest(described))))
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 use trueform_observe::Reason;
 
 use super::Upgrade;
-use crate::kubernetes::{CONFIG_MAP, Cluster, Listing, MANAGED_BY, SECRET, label};
+use crate::kubernetes::{CONFIG_MAP, Cluster, ENVIRONMENT, Listing, MANAGED_BY, SECRET, label};
 use crate::{Failure, MANAGER};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -39,6 +39,10 @@ impl Revision {
 
     pub fn is_marked(&self) -> bool {
         label(&self.0, MANAGED_BY) == Some(MANAGER)
+    }
+
+    pub fn environment(&self) -> Option<&str> {
+        label(&self.0, ENVIRONMENT)
     }
 
     pub fn created(&self) -> Option<jiff::Timestamp> {

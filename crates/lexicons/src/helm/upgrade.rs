@@ -134,6 +134,9 @@ pub async fn remove(cluster: &Cluster, step: &Upgrade, place: Place<'_>) -> Resu
     match installed(&history) {
         None => Ok("not there".into()),
         Some(latest) if !latest.is_marked() => Ok("kept, since trueform did not install it".into()),
+        Some(latest) if latest.environment() != Some(place.env) => {
+            Ok("kept, since it belongs to another environment".into())
+        }
         Some(_) => helm.uninstall().await.map(|()| "uninstalled".into()),
     }
 }

@@ -55,10 +55,7 @@ impl Cluster {
         let (context, mut config) =
             configure(context).await.map_err(|cause| Failure::new(Reason::NoBinding, cause))?;
         (config.default_retry, config.connect_timeout) = (false, Some(CONNECT_LIMIT));
-        // As for kubectl, the environment's proxy is not for this machine.
-        if config.cluster_url.host().is_some_and(is_loopback) {
-            config.proxy_url = None;
-        }
+
         let (address, default_namespace) = (address(&config), config.default_namespace.clone());
         // This blocks while a credential plugin runs.
         let client = match timeout(LIMIT, tokio::task::spawn_blocking(|| Client::try_from(config))).await {
@@ -177,12 +174,19 @@ async fn configure(bound: Option<&str>) -> Result<(Option<String>, Config), Stri
         let unset = "no kubeconfig has a current context; set kube_context in the environment block";
         return Config::incluster().map(|config| (None, config)).map_err(|_| unset.to_owned());
     };
-    if !kubeconfig.contexts.iter().any(|context| context.name == name) {
-        return Err(format!("the kubeconfig has no context {name:?}"));
-    }
+    let context = kubeconfig.contexts.iter().find(|context| context.name == name);
+    let context = context.ok_or_else(|| format!("the kubeconfig has no context {name:?}"))?.context.as_ref();
+    let cluster =
+        kubeconfig.clusters.iter().find(|cluster| context.is_some_and(|it| it.cluster == cluster.name));
+    let names_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
     let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-    Ok((Some(name.clone()), config.map_err(|error| format!("the context {name:?} cannot be used: {error}"))?))
+    let mut config = config.map_err(|error| format!("the context {name:?} cannot be used: {error}"))?;
+    // As for kubectl, the environment's proxy is not for this machine.
+    if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
+        config.proxy_url = None;
+    }
+    Ok((Some(name), config))
 }
 
 /// As for kubectl, a file that is not there is passed over.

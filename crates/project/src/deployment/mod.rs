@@ -12,7 +12,7 @@ use trueform_syntax::{Diagnostics, Sources};
 use trueform_value::{Str, Value};
 
 use crate::storage::{BackendOptions, Conversation};
-use crate::{Interrupts, Listener, Locking, Outcome, Project, Rounds, Run, Settings};
+use crate::{Interrupts, Listener, Locking, ModuleOptions, Outcome, Project, Rounds, Run, Settings};
 
 const MAX_ITERATIONS: usize = 5;
 /// Two components may well take turns with one state.
@@ -86,7 +86,9 @@ impl<'m> RootModule<'m> {
 
     /// A backend that was never set up is set up. No state is ever moved.
     fn open(&mut self) -> Result<(Project, State), Diagnostics> {
-        let mut project = Project::open(self.settings.clone(), self.sources)?;
+        let quietly = ModuleOptions { upgrade: false, watcher: &|_, _, _| {}, on_installed: &|_, _| {} };
+        let mut project = Project::open(self.settings.clone(), self.sources)
+            .or_else(|_| Project::open_installing(self.settings.clone(), &quietly, self.sources))?;
         project.require_files()?;
         let options =
             BackendOptions { overrides: &[], reconfigure: false, migrate: false, lock: Some(LOCK_PATIENCE) };
