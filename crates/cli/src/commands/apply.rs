@@ -82,7 +82,7 @@ pub(super) fn approver(
 }
 
 /// Decrypts it if need be.
-fn read_plan(context: &Context, path: &Path) -> Result<SavedPlan, Diagnostics> {
+pub(super) fn read_plan(context: &Context, path: &Path) -> Result<SavedPlan, Diagnostics> {
     let unusable = |cause: &dyn std::fmt::Display| {
         Diagnostic::error(
             "Failed to load the plan file",

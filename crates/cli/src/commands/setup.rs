@@ -15,7 +15,7 @@ pub(super) fn validate(context: &Context, flags: &flags::Validate) -> Outcome {
     let check = || -> Result<Diagnostics, Diagnostics> {
         let reporter = Reporter::new(console, None)?;
         let mut run = Run::start(context.project()?, Locking::NoState, &reporter, Interrupts::default())?;
-        Ok([run.take_warnings(), run.validate()].concat())
+        Ok([run.take_warnings(), run.validate(), trueform_deploy::validate(run.project())].concat())
     };
     let (Ok(diagnostics) | Err(diagnostics)) = check();
     let is_valid = !diagnostics.iter().any(Diagnostic::is_error);

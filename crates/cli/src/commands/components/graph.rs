@@ -9,6 +9,7 @@ use trueform_render::inert;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
 use super::super::Started;
+use super::super::apply::read_plan;
 use super::super::plan::selection;
 use super::flags::{self, Format};
 use super::status::any_environment;
@@ -22,7 +23,10 @@ pub(super) fn graph(context: &Context, flags: &flags::Graph) -> Outcome {
     context.console.data_only.set(true);
     let (env, is_live) = (flags.common.env.as_deref(), flags.live || flags.overlay);
     let project = match &flags.plan {
-        Some(path) => saved_project(context, path)?,
+        Some(path) => {
+            let saved = read_plan(context, path)?;
+            Project::from_saved(context.settings.clone(), &saved, &mut context.console.sources.borrow_mut())?
+        }
         None => context.project()?,
     };
     match (is_about_components(&project, env)?, is_live) {
@@ -51,16 +55,6 @@ pub(super) fn graph(context: &Context, flags: &flags::Graph) -> Outcome {
         }
     }
     Ok(Status::Done)
-}
-
-fn saved_project(context: &Context, path: &std::path::Path) -> Result<Project, Diagnostics> {
-    let unreadable =
-        |cause: String| Diagnostic::error("Cannot read the plan", format!("{}: {cause}", path.display()));
-    let sources = &mut context.console.sources.borrow_mut();
-    let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-    let bytes = trueform_project::storage::unseal_plan(&context.settings, bytes, sources)?;
-    let saved = trueform_plan::SavedPlan::decode(&bytes).map_err(|error| unreadable(error.to_string()))?;
-    Project::from_saved(context.settings.clone(), &saved, sources)
 }
 
 fn live_resources(context: &Context, project: Project, flags: &flags::Graph) -> Result<Picture, Diagnostics> {

@@ -47,6 +47,12 @@ fn each_mistake_is_named_with_its_way_out() {
         project.trueform(UP).exits(1).says(message);
     }
     assert!(!project.has("ran"));
+
+    project.write("main.tf", "variable \"unset\" {}");
+    project.declare(&one("shell", "command = var.unset"));
+    project.trueform("validate").exits(0);
+    project.declare(&one("shell", "comand = var.unset"));
+    project.trueform("validate").exits(1).says("Did you mean");
 }
 
 #[test]
