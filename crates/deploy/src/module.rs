@@ -13,7 +13,7 @@ use trueform_syntax::{Diagnostic, Diagnostics, Sources};
 use trueform_value::Marks;
 
 use crate::Deployment;
-use crate::blueprint::{to_json, to_value};
+use crate::blueprint::{learn, to_json, to_value};
 use crate::site::Module;
 
 /// Deeply nested values recurse. The pages are touched only if they are needed.
@@ -82,7 +82,7 @@ impl Deployment<'_> {
     pub(crate) fn module_outputs(&self, state: &State) -> Fields {
         let named = state.outputs.iter().map(|(name, output)| {
             let marks = if output.sensitive { Marks::SENSITIVE } else { Marks::NONE };
-            self.project.settings.secrets.learn(&output.value.clone().marked(marks));
+            learn(&self.project.settings.secrets, &output.value.clone().marked(marks));
             (name.to_string(), to_json(&output.value))
         });
         Fields::from_iter([("outputs".to_owned(), named.collect())])

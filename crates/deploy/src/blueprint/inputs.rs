@@ -7,7 +7,7 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 
 use super::kinds::Kind;
 use super::reader::conform;
-use super::scope::Wired;
+use super::scope::{Wired, learn};
 use super::{Blueprint, Written};
 use crate::module::describe;
 
@@ -60,7 +60,7 @@ impl Blueprint<'_> {
             let name = attribute.name.text.to_string();
             let Some(shape) = kind.shape(&name) else { continue };
             let evaluated = evaluate(&attribute.value, scope);
-            evaluated.iter().for_each(|value| self.project.settings.secrets.learn(value));
+            evaluated.iter().for_each(|value| learn(&self.project.settings.secrets, value));
             match evaluated {
                 Ok(value) if value.is_null() => continue,
                 Ok(value) if value.is_wholly_known() => match conform(attribute, &value, shape) {

@@ -19,7 +19,7 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 pub(crate) use self::environment::Environment;
 pub use self::environment::environment_names;
 pub(crate) use self::inputs::Resolved;
-pub(crate) use self::scope::{to_json, to_value};
+pub(crate) use self::scope::{learn, to_json, to_value};
 
 pub(crate) struct Blueprint<'p> {
     pub env: Environment,

@@ -8,7 +8,7 @@ use trueform_syntax::{Diagnostic, Diagnostics, Span};
 use trueform_value::Value;
 
 use super::kinds::Shape;
-use super::to_json;
+use super::{learn, to_json};
 
 pub(super) struct Reader<'r> {
     pub scope: &'r dyn Scope,
@@ -53,7 +53,7 @@ impl Reader<'_> {
         let attribute = block.body.attribute(name)?;
         let value =
             evaluate(&attribute.value, self.scope).map_err(|errors| self.errors.extend(errors)).ok()?;
-        self.secrets.learn(&value);
+        learn(self.secrets, &value);
         if !value.is_wholly_known() {
             let detail = "It is needed before any step runs. Use only variables, locals and env.";
             self.error(&format!("Invalid {name}"), detail, attribute.value.span);

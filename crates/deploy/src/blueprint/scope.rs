@@ -6,9 +6,10 @@ use serde_json::Value as Json;
 use trueform_components::run::Wiring;
 use trueform_eval::Scope;
 use trueform_functions::Environment;
+use trueform_plan::Secrets;
 use trueform_syntax::Diagnostic;
 use trueform_syntax::ast::{Traversal, TraversalStep};
-use trueform_value::{Type, Value, json};
+use trueform_value::{Marks, Type, Value, json};
 
 use super::Blueprint;
 use super::reader::choices;
@@ -91,7 +92,24 @@ pub(super) fn key(step: &TraversalStep) -> Option<&str> {
     }
 }
 
-/// The marks are lost, so whoever calls this has the project's secrets learn the value first.
+/// A command's output is masked line by line, so each line of a secret is one too.
+pub(crate) fn learn(secrets: &Secrets, value: &Value) {
+    fn lines(value: &Value, found: &mut Vec<Value>) {
+        found.extend(value.as_str().into_iter().flat_map(str::lines).map(|line| Value::string(line.trim())));
+        let entries = value.entries().into_iter().flatten().map(|(_, inner)| inner);
+        value.items().into_iter().flatten().chain(entries).for_each(|inner| lines(inner, found));
+    }
+    let mut found = Vec::new();
+    value
+        .marked_paths(value.deep_marks())
+        .iter()
+        .filter_map(|path| value.at(path))
+        .for_each(|it| lines(it, &mut found));
+    secrets.learn(value);
+    secrets.learn(&Value::tuple(found).marked(Marks::SENSITIVE));
+}
+
+/// The marks are lost, so whoever calls this calls [`learn`] first.
 pub(crate) fn to_json(value: &Value) -> Json {
     let text = json::encode_plain(&value.unmarked_deep().unknown_as_null()).unwrap_or_default();
     serde_json::from_str(&text).unwrap_or_default()

@@ -11,7 +11,7 @@ use trueform_syntax::Diagnostic;
 use trueform_value::Marks;
 
 use crate::Deployment;
-use crate::blueprint::to_value;
+use crate::blueprint::{learn, to_value};
 
 const VERSION: u32 = 1;
 
@@ -49,7 +49,7 @@ impl Deployment<'_> {
             )));
         }
         for value in saved.sensitive.iter().filter_map(|pointer| json["components"].pointer(pointer)) {
-            self.project.settings.secrets.learn(&to_value(value).marked(Marks::SENSITIVE));
+            learn(&self.project.settings.secrets, &to_value(value).marked(Marks::SENSITIVE));
         }
         Ok(saved)
     }

@@ -5,6 +5,7 @@ use trueform_components::run::Done;
 
 use super::change_set::{ChangeSet, Desired};
 use super::stacks::{IN_REVIEW, Stack, Waiter};
+use super::template::may_be_mangled;
 use super::{Account, Deploy, ENVIRONMENT};
 use crate::{Failure, Place};
 
@@ -24,15 +25,11 @@ pub async fn deploy(account: &Account, step: &Deploy, place: Place<'_>) -> Resul
         account.delete(&stillborn, step.role_arn.as_deref(), waiter).await?;
     }
     let before = before.filter(|stack| stack.status != IN_REVIEW);
+    let desired = Desired::new(step, template, before.as_ref(), place.env);
     let previous = match &before {
-        Some(stack) => {
-            let (parameters, tags) = (stack.parameters.clone(), stack.tags.clone());
-            // Whoever may not read the old template may still deploy, without an undo.
-            account.template(stack).await.ok().map(|text| Desired { template: Some(text), parameters, tags })
-        }
+        Some(stack) => restorable(account, stack, &desired).await,
         None => None,
     };
-    let desired = Desired::new(step, template, before.as_ref(), place.env);
     let change_set = match (account.propose(step, &desired, before.is_none(), waiter).await, &before) {
         (Ok(Some(change_set)), _) => change_set,
         (Ok(None), _) => {
@@ -58,6 +55,14 @@ pub async fn deploy(account: &Account, step: &Deploy, place: Place<'_>) -> Resul
     let reversal =
         if before.is_none() { Some(Reversal::Delete(after)) } else { previous.map(Reversal::Restore) };
     Ok(Done { outputs, undo: reversal.map(Undo), summary })
+}
+
+/// What the stack is now, if that can be read back faithfully. Otherwise the step has no undo.
+async fn restorable(account: &Account, stack: &Stack, next: &Desired) -> Option<Desired> {
+    let (template, parameters) = (account.template(stack).await.ok()?, stack.parameters.clone());
+    let is_mangled = may_be_mangled(&template, next.template.as_ref())
+        || parameters.iter().any(|(name, value)| may_be_mangled(value, next.parameters.get(name)));
+    (!is_mangled).then(|| Desired { template: Some(template), parameters, tags: stack.tags.clone() })
 }
 
 async fn carry_out(

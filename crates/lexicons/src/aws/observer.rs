@@ -10,7 +10,7 @@ use trueform_observe::{Delta, Entity, Metadata, Pool, Reading};
 use super::change_set::{Desired, replaces};
 use super::resources::{Reader, Resources, metadata, ownership};
 use super::stacks::{HIDDEN, IN_REVIEW, Stack, Waiter};
-use super::template::Template;
+use super::template::{Template, as_read_back};
 use super::{Account, Deploy};
 use crate::sighting::{delta, unit_reading};
 use crate::{Declared, Depth, Failure, Place, Sighting};
@@ -148,7 +148,7 @@ async fn compare(
     template: Option<&Template>,
 ) -> Result<Vec<Delta>, Failure> {
     // CloudFormation trims the items of a list.
-    let plain = |value: &str| value.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+    let plain = |value: &str| as_read_back(value).split(',').map(str::trim).collect::<Vec<_>>().join(",");
     let mut deltas = Vec::new();
     for (part, declared, live) in
         [("parameters", &step.parameters, &stack.parameters), ("tags", &step.tags, &stack.tags)]

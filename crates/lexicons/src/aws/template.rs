@@ -42,10 +42,9 @@ impl Template {
         }
     }
 
-    /// Comments and layout do not count. CloudFormation returns what is not ASCII as question marks.
+    /// Comments and layout do not count.
     pub fn is_same_as(&self, live: &Self) -> bool {
-        let plain = |json: &Value| json.to_string().replace(|it: char| !it.is_ascii(), "?").replace('?', "");
-        self.json == live.json || plain(&self.json) == plain(&live.json)
+        self.json == live.json || as_read_back(&self.json.to_string()) == as_read_back(&live.json.to_string())
     }
 
     fn resources(&self) -> impl Iterator<Item = (&String, &Value)> {
@@ -88,6 +87,16 @@ impl Template {
         }
         edges.into_iter().collect()
     }
+}
+
+/// CloudFormation keeps what is not ASCII, but gives it back as question marks. So neither is compared.
+pub(super) fn as_read_back(text: &str) -> String {
+    text.replace(|sign: char| !sign.is_ascii() || sign == '?', "")
+}
+
+/// Whether `old` may have lost signs in that way, going by itself and by the text that is to replace it.
+pub(super) fn may_be_mangled(old: &str, new: Option<&String>) -> bool {
+    old.contains("??") || (old.contains('?') && new.is_some_and(|new| !new.is_ascii()))
 }
 
 /// Visits each `Name` or `Name.Attribute` that `value` refers to.

@@ -65,9 +65,18 @@ impl Helm<'_> {
 
     /// The objects that an upgrade would leave.
     pub async fn render(&self, is_upgrade: bool) -> Result<Vec<Object>, Failure> {
-        let mut flags = words(&["template", "--dry-run=server", "--no-hooks"]);
-        flags.extend(is_upgrade.then(|| "--is-upgrade".to_owned()));
-        Ok(parse(&self.run_with_chart(flags).await?, "the rendered chart")?)
+        let template = async |mode: &str| {
+            let mut flags = words(&["template", "--no-hooks", mode]);
+            flags.extend(is_upgrade.then(|| "--is-upgrade".to_owned()));
+            self.run_with_chart(flags).await
+        };
+        // The server does not know the kinds that the chart itself has yet to define.
+        let text = match template("--dry-run=server").await {
+            Ok(text) => text,
+            Err(failure) => template("--dry-run=client").await.map_err(|_| failure)?,
+        };
+        // What Helm says about a download comes before the first document.
+        Ok(parse(text.find("---\n").map_or("", |start| &text[start..]), "the rendered chart")?)
     }
 
     /// What a revision made now would be described as. For a chart elsewhere, that asks which version it is.

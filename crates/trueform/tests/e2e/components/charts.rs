@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Components, UP, component, shell, step};
+use super::{Cluster, Components, UP, component, shell, step, widget_definition};
 use crate::support::{Running, tool};
 
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: '{{ .Release.Name }}'}\n\
@@ -124,4 +124,18 @@ fn a_later_failure_uninstalls_or_rolls_back() {
     deploy("one", "true").exits(0);
     deploy("two", "false").exits(1);
     assert_eq!((site.history().len(), &*site.namespace.config_value("app", "value")), (3, "one"));
+}
+
+#[test]
+fn a_chart_that_defines_its_own_kinds_can_be_planned() {
+    let site = Cluster::with_chart("");
+    let group = format!("{}.example.com", site.name);
+    site.write("chart/crds/widget.yaml", &widget_definition(&group));
+    site.write(
+        "chart/templates/widget.yaml",
+        &format!("apiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: first}}\n"),
+    );
+    assert_eq!(site.planned("/first")["action"], "create");
+    site.up();
+    assert_eq!(site.judged("app", "reconciled")["resources"]["present"], 3);
 }

@@ -104,7 +104,9 @@ impl Model {
                 return Err(("ValidationError", "Stack with id shop does not exist"));
             }
             ("DescribeStacks", _) => self.describe(),
-            ("GetTemplate", _) => json!({ "TemplateBody": format!("{:#}", self.content.template) }),
+            ("GetTemplate", _) => {
+                json!({ "TemplateBody": format!("{:#}", self.content.template).replace(|it: char| !it.is_ascii(), "?") })
+            }
             ("DescribeChangeSet", _) => self.describe_change_set(request),
             ("ExecuteChangeSet", _) => self.execute(),
             ("DeleteChangeSet", _) => {

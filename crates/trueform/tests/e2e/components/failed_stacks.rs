@@ -153,3 +153,15 @@ fn what_a_stack_lacks_is_looked_for_outside_it_and_a_plan_makes_no_stack() {
     );
     assert_eq!(shop.aws.calls("CreateChangeSet"), 0);
 }
+
+#[test]
+fn a_template_that_comes_back_mangled_is_no_drift_and_is_never_deployed() {
+    let shop = Shop::new();
+    shop.write(&[("Bucket", "café")]);
+    shop.project.up();
+    shop.project.judged("shop", "reconciled");
+    shop.declare("", "false");
+    shop.write(&[("Bucket", "café-2")]);
+    shop.project.trueform(UP).exits(1).says("cfn-deploy in deploy: rollback-opted-out");
+    assert!(!shop.aws.model().content.template.to_string().contains('?'));
+}

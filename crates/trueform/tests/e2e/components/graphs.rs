@@ -82,4 +82,9 @@ fn a_root_modules_overlay_tells_absent_from_unread() {
     assert_eq!(statuses("-live"), json!([null, null]));
     project.trueform("graph -live -format=svg").exits(0).says("trueform_file.f[&quot;&lt;good&gt;&quot;]");
     project.trueform("observe -owned").exits(3).says("The -owned filter was not applied");
+
+    project.write("main.tf", &files(r#""1", "2", "3", "4", "5", "6", "unread""#));
+    (1..=6).for_each(|name| std::fs::create_dir(project.path(&name.to_string())).unwrap());
+    let warned = project.trueform("graph -live").exits(0).says("2 more could not be observed.");
+    assert_eq!(warned.stderr.matches("read failed").count(), 5, "{warned}");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Cluster, Components, UP, component, config_map, find, step};
+use super::{Cluster, Components, UP, component, config_map, find, step, widget_definition};
 
 const DEPLOYMENT: &str = "---
 apiVersion: apps/v1
@@ -133,14 +133,9 @@ fn definitions_and_namespaces_go_first_and_custom_objects_are_a_unit() {
     let widget = |name: &str| {
         format!("---\n{{apiVersion: {group}/v1, kind: Widget, metadata: {{name: {name}}}, size: 1}}\n")
     };
-    let version = "{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}";
-    let definition = format!(
-        "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: widgets.{group}}}\n\
-         spec: {{group: {group}, scope: Namespaced, names: {{kind: Widget, plural: widgets}}, versions: [{version}]}}\n"
-    );
     site.write("base/a.yml", &format!("\u{feff}# widgets\n{}---\n", widget("first")).replace('\n', "\r\n"));
     site.write("base/notes.md", "not: [yaml");
-    site.write("base/z/kinds.yaml", &definition);
+    site.write("base/z/kinds.yaml", &widget_definition(&group));
     site.write("base/z/space.json", &format!("{{\n\t\"apiVersion\": \"v1\", \"kind\": \"Namespace\", \"metadata\": {{\"name\": \"{name}-b\"}}\n}}"));
     site.write("only.yaml", &widget("second"));
     let apply = |stack: &str, path: &str| {

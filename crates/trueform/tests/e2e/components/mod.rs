@@ -39,6 +39,15 @@ fn config_map(name: &str, value: &str) -> String {
     format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{value: {value:?}}}\n")
 }
 
+fn widget_definition(group: &str) -> String {
+    let schema = "{openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}";
+    format!(
+        "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: widgets.{group}}}\n\
+         spec: {{group: {group}, scope: Namespaced, names: {{kind: Widget, plural: widgets}},\n  \
+         versions: [{{name: v1, served: true, storage: true, schema: {schema}}}]}}\n"
+    )
+}
+
 trait Components {
     fn declare(&self, blocks: &str);
 

@@ -9,7 +9,10 @@ resource "trueform_file" "a" {
   path    = "a.txt"
   content = var.text
 }
-resource "random_password" "word" { length = 12 }
+resource "random_password" "word" {
+  length  = 12
+  special = false
+}
 resource "terraform_data" "time" { input = timestamp() }
 output "path" { value = trueform_file.a.path }
 output "word" {

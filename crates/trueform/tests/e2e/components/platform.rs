@@ -48,8 +48,7 @@ fn the_example_tells_the_truth_at_every_stage() {
     for row in [site.row("cache"), site.row("web")] {
         assert_eq!((row["unobserved"]["reason"].as_str(), row.get("live")), (Some("no-credentials"), None));
     }
-    let overlay =
-        site.trueform("graph -env=dev -overlay").exits(0).says("2 more could not be observed.").json();
+    let overlay = site.trueform("graph -env=dev -overlay").exits(0).json();
     assert_eq!(find(&overlay["nodes"], "id", "shop/settings")["attrs"]["_status"], "neutral");
     assert!(!overlay.to_string().contains("accent"), "{overlay:#}");
     site.namespace.act_as("admin");

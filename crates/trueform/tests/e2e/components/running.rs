@@ -163,3 +163,17 @@ fn a_command_ends_at_its_timeout_or_an_interrupt_and_runs_do_not_overlap() {
     running.finish().exits(1).says("the command was interrupted");
     assert_eq!(project.read("log"), "one\n");
 }
+
+#[test]
+fn no_line_of_a_long_secret_is_shown() {
+    let project = project(&component(
+        "a",
+        &[step("shell", "command = \"printenv PEM\"; environment = { PEM = var.pem }")],
+    ));
+    project.write(
+        "main.tf",
+        "variable \"pem\" {\n  default = \"first-line\\nsecond-line\"\n  sensitive = true\n}",
+    );
+    let ended = project.up().says("a | (sensitive value)");
+    assert!(!ended.mentions("-line"), "{ended}");
+}
