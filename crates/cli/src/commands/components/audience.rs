@@ -28,11 +28,16 @@ pub(super) struct Terminal<'t> {
     failure: RefCell<Option<io::Error>>,
     display: Option<MultiProgress>,
     /// By component and id.
-    underway: RefCell<HashMap<(String, usize), (Instant, Option<ProgressBar>)>>,
+    underway: RefCell<HashMap<(String, usize), Underway>>,
     approved: &'t [String],
     takes_input: bool,
     input: OnceCell<Option<Input>>,
     is_asking: Cell<bool>,
+}
+
+struct Underway {
+    since: Instant,
+    bar: Option<ProgressBar>,
 }
 
 /// Lines from standard input, read on a thread, because a blocked read cannot time out.
@@ -112,11 +117,11 @@ impl<'t> Terminal<'t> {
         if bar.is_none() {
             self.say(&format!("{title}...\n"));
         }
-        self.underway.borrow_mut().insert(key, (Instant::now(), bar));
+        self.underway.borrow_mut().insert(key, Underway { since: Instant::now(), bar });
     }
 
     fn end(&self, key: &(String, usize), title: &str, result: Result<&str, &str>) {
-        let Some((since, bar)) = self.underway.borrow_mut().remove(key) else { return };
+        let Some(Underway { since, bar }) = self.underway.borrow_mut().remove(key) else { return };
         bar.iter().for_each(ProgressBar::finish_and_clear);
         let (word, tone, text) =
             result.map_or_else(|error| ("failed", Tone::Red, error), |summary| ("ok", Tone::Green, summary));
