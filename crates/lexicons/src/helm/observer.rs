@@ -9,7 +9,7 @@ use trueform_observe::{Delta, Metadata, Observation, Ownership, Pool, Reading};
 use super::Upgrade;
 use super::program::Helm;
 use super::storage::{Releases, Revision, installed};
-use crate::kubernetes::{self, Cluster, Comparison, Listing, Object, parse};
+use crate::kubernetes::{self, Cluster, Comparison, Listing, MANAGED_BY, Object};
 use crate::sighting::unit_reading;
 use crate::{Declared, Depth, Failure, Place, Sighting};
 
@@ -23,6 +23,9 @@ pub async fn survey(cluster: &Cluster, steps: &[&Upgrade], place: Place<'_>, dep
         return Vec::new();
     }
     let releases = &Releases::read(cluster, steps).await;
+    let latest = steps.iter().filter_map(|step| installed(releases.history(cluster, step).ok()?));
+    let objects: Vec<_> = latest.filter_map(|it| Some((it.objects().ok()?, it.namespace()))).collect();
+    let listed = &cluster.prefetch(&objects, &format!("{MANAGED_BY}=Helm")).await;
     let sightings = steps.iter().map(|step| async move {
         let helm = Helm { cluster, step, dir: place.dir };
         let latest = match releases.history(cluster, step) {
@@ -32,7 +35,7 @@ pub async fn survey(cluster: &Cluster, steps: &[&Upgrade], place: Place<'_>, dep
             }
             Err(failure) => return unreached(step, cluster.context.as_deref(), &failure),
         };
-        let sighting = look(&helm, latest).await;
+        let sighting = look(&helm, latest, listed).await;
         if depth == Depth::Plan { plan(&helm, latest, sighting).await } else { sighting }
     });
     if depth == Depth::Plan { Pool::new(RENDERINGS_AT_ONCE) } else { Pool::default() }.run(sightings).await
@@ -54,7 +57,7 @@ fn queried(context: Option<&str>, namespace: Option<&str>, step: &Upgrade) -> St
 }
 
 /// The release is one entity, and each object of its manifest another.
-pub(super) async fn look(helm: &Helm<'_>, latest: Option<&Revision>) -> Sighting {
+pub(super) async fn look(helm: &Helm<'_>, latest: Option<&Revision>, listed: &Listing) -> Sighting {
     let Helm { cluster, step, dir } = *helm;
     let own = declared(step);
     let queried =
@@ -67,11 +70,9 @@ pub(super) async fn look(helm: &Helm<'_>, latest: Option<&Revision>) -> Sighting
     let mut sighting = Sighting { unit, declared: vec![own.clone()], ..Sighting::default() };
     let read = async |latest: &Revision, sighting: &mut Sighting| -> Result<Reading, Failure> {
         let release = latest.content()?;
-        // What an unfinished or failed revision declares was never promised to be live.
-        if latest.status() == "deployed" {
-            let objects = parse(release["manifest"].as_str().unwrap_or_default(), "the release's manifest")?;
-            sighting.absorb(objects_of(cluster, &objects, latest.namespace(), ownership(latest)).await);
-        }
+        sighting.absorb(
+            objects_of(cluster, latest.objects()?, latest.namespace(), listed, ownership(latest)).await,
+        );
         sighting.deltas.insert(own.name.clone(), step.differences(&release, dir)?);
         if let Some(cause) = &step.unknown {
             sighting
@@ -93,10 +94,11 @@ async fn objects_of(
     cluster: &Cluster,
     objects: &[Object],
     namespace: &str,
+    listed: &Listing,
     ownership: Ownership,
 ) -> Sighting {
     let mut sighting =
-        kubernetes::observe(cluster, objects, Some(namespace), &Listing::default(), Comparison::Drift).await;
+        kubernetes::observe(cluster, objects, Some(namespace), listed, Comparison::Drift).await;
     for (name, mut found) in sighting.observation.resources().clone() {
         let (path, type_name) =
             (sighting.observation.address(&name).unwrap_or_default().to_owned(), found.type_name.clone());
@@ -153,8 +155,14 @@ async fn plan(helm: &Helm<'_>, latest: Option<&Revision>, seen: Sighting) -> Sig
     let mut planned =
         Sighting { unit: seen.unit, declared: vec![own.clone()], acts: true, ..Sighting::default() };
     planned.absorb(
-        objects_of(helm.cluster, &objects, helm.namespace(), latest.map_or(Ownership::Foreign, ownership))
-            .await,
+        objects_of(
+            helm.cluster,
+            &objects,
+            helm.namespace(),
+            &Listing::default(),
+            latest.map_or(Ownership::Foreign, ownership),
+        )
+        .await,
     );
     let kept: BTreeSet<_> = planned.declared.iter().map(|it| &it.name).collect();
     planned.deletes =

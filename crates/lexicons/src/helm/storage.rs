@@ -1,5 +1,6 @@
 //! Helm's records: one Secret or ConfigMap for each revision of a release.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 
@@ -13,16 +14,18 @@ use serde_json::Value;
 use trueform_observe::Reason;
 
 use super::Upgrade;
-use crate::kubernetes::{CONFIG_MAP, Cluster, ENVIRONMENT, Listing, MANAGED_BY, SECRET, label};
+use crate::kubernetes::{
+    CONFIG_MAP, Cluster, ENVIRONMENT, Listing, MANAGED_BY, Object, SECRET, label, parse,
+};
 use crate::{Failure, MANAGER};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 /// Far more than any record that fits in a Secret unpacks to.
 const MAX_UNPACKED: u64 = 256 << 20;
 
-/// A revision, as stored.
+/// A revision as it is stored, and its objects once they have been asked for.
 #[derive(Clone)]
-pub(super) struct Revision(Value);
+pub(super) struct Revision(Value, OnceCell<Result<Vec<Object>, Failure>>);
 
 impl Revision {
     pub fn number(&self) -> u64 {
@@ -67,6 +70,17 @@ impl Revision {
             serde_json::from_slice(&bytes).ok().filter(|release: &Value| release["info"].is_object())
         };
         decode().ok_or_else(|| format!("Helm's record {} is unreadable", self.0["metadata"]["name"]).into())
+    }
+
+    /// None unless it is deployed: what an unfinished or failed revision declares was never promised to be live.
+    pub fn objects(&self) -> Result<&[Object], Failure> {
+        let read = || match self.status() {
+            "deployed" => {
+                Ok(parse(self.content()?["manifest"].as_str().unwrap_or_default(), "the release's manifest")?)
+            }
+            _ => Ok(Vec::new()),
+        };
+        self.1.get_or_init(read).as_deref().map_err(Clone::clone)
     }
 
     /// Records that it failed, as Helm does when it is interrupted and not killed. This is refused if the
@@ -135,8 +149,9 @@ impl Releases {
             lists.extend(join_all(namespaces.into_iter().map(|namespace| list(Some(namespace)))).await);
         }
         for (namespace, listed) in lists {
-            let outcome =
-                listed.map(|records| records.into_iter().for_each(|record| self.insert(Revision(record))));
+            let outcome = listed.map(|records| {
+                records.into_iter().for_each(|record| self.insert(Revision(record, OnceCell::new())))
+            });
             self.outcomes.insert(namespace, outcome);
         }
     }

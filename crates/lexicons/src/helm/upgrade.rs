@@ -10,7 +10,7 @@ use super::Upgrade;
 use super::observer::{is_current, look};
 use super::program::{Helm, words};
 use super::storage::{Releases, Revision, installed};
-use crate::kubernetes::{Cluster, ENVIRONMENT, MANAGED_BY, STACK};
+use crate::kubernetes::{Cluster, ENVIRONMENT, Listing, MANAGED_BY, STACK};
 use crate::{Failure, MANAGER, Place};
 
 const RECOVER_AFTER: f64 = 10.0;
@@ -80,7 +80,7 @@ pub async fn upgrade(cluster: &Cluster, step: &Upgrade, place: Place<'_>) -> Res
     let description = helm.description().await?;
     let (history, recovered) = helm.recover().await?;
     let before = installed(&history);
-    if is_current(before, &description, &look(&helm, before).await) {
+    if is_current(before, &description, &look(&helm, before, &Listing::default()).await) {
         return Ok(Done {
             outputs: helm.outputs(before),
             undo: Some(Undo::Nothing),

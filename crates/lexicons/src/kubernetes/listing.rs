@@ -1,6 +1,6 @@
 //! Many objects with few requests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -9,10 +9,12 @@ use trueform_observe::Reason;
 use super::cluster::escape;
 use super::kinds::{DEFINITION, Kind};
 use super::object::Key;
-use super::{Cluster, MANAGED_BY, STACK};
+use super::{Cluster, MANAGED_BY, Object, STACK};
 use crate::{Failure, MANAGER};
 
 const PAGE: usize = 500;
+/// How many objects of a kind in one namespace are listed, and not read one by one.
+const WORTH_A_LIST: usize = 5;
 /// With more names, a selector would make the request too long, so it matches any.
 const NAMES_IN_SELECTOR: usize = 50;
 
@@ -79,6 +81,27 @@ impl Cluster {
                 None => return Ok(objects),
             }
         }
+    }
+
+    /// Lists where that takes far fewer requests than asking for each of `wanted`. Each part comes with its
+    /// default namespace. Whatever is not in the result is still to be asked for.
+    pub(crate) async fn prefetch(&self, wanted: &[(&[Object], &str)], selector: &str) -> Listing {
+        let mut counts = HashMap::<Kind, BTreeMap<Option<String>, usize>>::new();
+        for (objects, namespace) in wanted {
+            for located in self.locate(objects, Some(namespace)).await {
+                if let Ok(Some(kind)) = located.kind {
+                    *counts.entry(kind).or_default().entry(located.object.key().namespace).or_default() += 1;
+                }
+            }
+        }
+        let places = counts.iter().flat_map(|(kind, namespaces)| {
+            let crowded = namespaces.iter().filter(|(_, count)| **count >= WORTH_A_LIST);
+            match namespaces.len() >= WORTH_A_LIST * WORTH_A_LIST {
+                true => vec![(kind, None)],
+                false => crowded.map(|(namespace, _)| (kind, namespace.as_deref())).collect(),
+            }
+        });
+        self.list_each(places, selector).await
     }
 
     /// The cluster-scoped kinds, and the others in each of `namespaces`.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Components, UP, component, shell, step, widget_definition};
+use super::{Cluster, Components, UP, component, config_map, shell, step, widget_definition};
 use crate::support::{Running, tool};
 
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: '{{ .Release.Name }}'}\n\
@@ -138,4 +138,20 @@ fn a_chart_that_defines_its_own_kinds_can_be_planned() {
     assert_eq!(site.planned("/first")["action"], "create");
     site.up();
     assert_eq!(site.judged("app", "reconciled")["resources"]["present"], 3);
+}
+
+#[test]
+fn objects_that_are_many_enough_to_be_listed_drift_like_any_other() {
+    let site = Cluster::with_chart("");
+    site.write(
+        "chart/templates/many.yaml",
+        &Vec::from_iter((0..6).map(|it| config_map(&format!("map-{it}"), "1"))).concat(),
+    );
+    site.up();
+    site.kubectl("label configmap map-0 app.kubernetes.io/managed-by-");
+    site.judged("app", "reconciled");
+    site.kubectl("delete configmap map-1");
+    site.kubectl(r#"patch configmap map-2 --patch='{"data": {"value": "2"}}'"#);
+    let detail = format!("ConfigMap/{0}/map-1 is gone; ConfigMap/{0}/map-2 differs in data.value", site.name);
+    assert_eq!(site.judged("app", "drifted")["detail"], detail);
 }
