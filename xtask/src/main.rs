@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod fuzz;
 mod interrupt;
 mod servers;
 mod test;
@@ -18,7 +19,9 @@ Usage: cargo xtask TASK
 
   test [ARG...]  Install the test tools, start the servers and run the tests.
                  The arguments go to `cargo test`; without --package, the whole workspace is tested.
-  bench NAME     Run a benchmark: sdk or status. docs/performance.md says what each measures.
+  bench NAME     Run a benchmark: engine, sdk or status. docs/performance.md says what each measures.
+  fuzz PARSER SECONDS
+                 Fuzz one of hcl, json, expression, state, plan and msgpack. Findings go to crates/fuzz/findings.
   install        Only install the test tools, and print where they are. `test` then needs no network.
 
 TRUEFORM_TEST_ONLY=TEXT[,TEXT...] keeps the conformance files whose path contains one of the texts.";
@@ -30,6 +33,7 @@ fn main() -> Result<ExitCode> {
         Some((task, [name, args @ ..])) if task == "bench" => {
             bench::run(&Tools::install()?, name, args).map(|()| ExitCode::SUCCESS)
         }
+        Some((task, [parser, seconds])) if task == "fuzz" => fuzz::run(parser, seconds),
         Some((task, [])) if task == "install" => {
             println!("{}", Tools::install()?.prefix().display());
             Ok(ExitCode::SUCCESS)

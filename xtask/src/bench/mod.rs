@@ -1,5 +1,6 @@
-//! The benchmarks. Each builds what it times, and prints a table.
+//! The benchmarks. Each prints a table.
 
+mod engine;
 mod sdk;
 mod status;
 
@@ -9,8 +10,9 @@ use crate::tools::Tools;
 
 pub fn run(tools: &Tools, name: &str, args: &[String]) -> Result<()> {
     match name {
+        "engine" => engine::run(tools, args),
         "sdk" => sdk::run(tools, args),
         "status" => status::run(tools, args),
-        _ => bail!("there is no benchmark {name:?}: choose sdk or status"),
+        _ => bail!("there is no benchmark {name:?}: choose engine, sdk or status"),
     }
 }
