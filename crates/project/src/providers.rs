@@ -54,10 +54,15 @@ impl Settings {
             let source: ProviderSource = name.parse().map_err(invalid)?;
             let plugin = Plugin::attached(&name, &entry.to_string())
                 .map_err(|cause| invalid(format!("For {name}, {cause}")))?;
-            self.in_process.push((usual(&source), self.informed(&source, plugin)));
+            self.run_in_process(&source, self.informed(&source, plugin));
         }
         Ok(())
     }
+
+    /// In the place of any plugin with this source.
+    pub fn run_in_process(&mut self, source: &ProviderSource, factory: Arc<dyn Factory>) {
+self.in_process.push((usual(source), factory));
+}
 
     fn informed(&self, source: &ProviderSource, plugin: Plugin) -> Arc<dyn Factory> {
         let surroundings = Surroundings { working_dir: self.dir.clone(), env: self.env.clone() };

@@ -11,6 +11,7 @@ use serde_json::Value;
 use trueform_engine::{PlanOptions, ScanWhen};
 use trueform_plan::Goal;
 use trueform_project::Probe;
+use trueform_provider::{Factory, Problem};
 
 use crate::job::{self, APPLY};
 use crate::observe::Observation;
@@ -33,6 +34,8 @@ type Callback<Argument, Answer = ()> = Arc<dyn Fn(&Argument) -> Answer + Send + 
 pub struct Engine {
     pub(crate) dir: PathBuf,
     pub(crate) types: BTreeMap<String, ResourceType>,
+    /// Each with its address, or else why its schema was refused.
+    pub(crate) sdk_providers: Vec<Result<(String, Arc<dyn Factory>), Problem>>,
     pub(crate) env: Option<BTreeMap<OsString, OsString>>,
     pub(crate) probe: Option<Probe>,
     pub(crate) log: Callback<str>,
@@ -56,6 +59,7 @@ impl Engine {
         Self {
             dir: dir.into(),
             types: BTreeMap::new(),
+            sdk_providers: Vec::new(),
             env: None,
             probe: None,
             // A closed pipe is no reason to abandon an apply.
@@ -81,6 +85,15 @@ impl Engine {
     #[must_use]
     pub fn provider(mut self, type_name: impl Into<String>, provider: impl Provider) -> Self {
         self.types.insert(type_name.into(), ResourceType::new(provider));
+        self
+    }
+
+    /// Runs a provider that was written with the [SDK](crate::sdk) in this process, in the place of its plugin.
+    ///
+    /// The configuration names it in `required_providers` as usual. It needs no installing.
+    #[must_use]
+    pub fn sdk_provider<C: Send + Sync + 'static>(mut self, provider: crate::sdk::Provider<C>) -> Self {
+        self.sdk_providers.push(crate::sdk::host::factory(provider));
         self
     }
 

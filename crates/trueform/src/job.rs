@@ -10,7 +10,7 @@ use trueform_install::InstallOptions;
 use trueform_plan::{Goal, Plan, Selection};
 use trueform_project::{Assignment, Interrupts, Locking, Outcome, Project, Rounds, Run, Settings, Verdict};
 use trueform_render::Style;
-use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_syntax::{Diagnostic, Diagnostics, Sources};
 
 use crate::provider::Surroundings;
 use crate::provider::adapter::Adapter;
@@ -50,7 +50,7 @@ fn targets(addresses: &[String]) -> Result<Vec<Target>, Diagnostic> {
 }
 
 impl Job<'_> {
-    fn project(&self) -> Result<Project, Diagnostics> {
+    fn project(&self, open: impl FnOnce(Settings, &mut Sources) -> Result<Project, Diagnostics>) -> Result<Project, Diagnostics> {
         let engine = self.engine;
         // The project's default name is its directory, so that must read the same however it is reached.
         let dir = engine.dir.canonicalize().map_err(|error| {
@@ -65,7 +65,12 @@ impl Job<'_> {
         settings.assignments = assignments.collect::<Result<_, _>>()?;
         settings.env = engine.env.clone().unwrap_or(settings.env);
         settings.probe = engine.probe.clone().unwrap_or(settings.probe);
-        let mut project = Project::open(settings, &mut self.reporter.sources.borrow_mut())?;
+        for provider in &engine.sdk_providers {
+            let (address, factory) = provider.clone().map_err(|it| Diagnostic::error(it.summary, it.detail))?;
+            let source = address.parse().map_err(|cause| Diagnostic::error("Invalid provider address", format!("{cause}.")))?;
+            settings.run_in_process(&source, factory);
+        }
+        let mut project = open(settings, &mut self.reporter.sources.borrow_mut())?;
         self.add_providers(&mut project);
         Ok(project)
     }
@@ -101,9 +106,11 @@ impl Job<'_> {
     }
 
     pub fn install(&self) -> Result<(), Diagnostics> {
-        let mut project = self.project()?;
+        let on_installed = &|_: &_, package: &str| self.reporter.log(&format!("Downloaded {package}"));
+        let options = ModuleOptions { upgrade: false, watcher: &|_, _, _| {}, on_installed };
+        let mut project = self.project(|settings, sources| Project::open_installing(settings, &options, sources))?;
         let state = project.read_state()?;
-        for installed in project.install(&state, &InstallOptions::default(), &|_, _, _| {})? {
+        for installed in project.install(&state, &InstallOptions::default(), options.watcher)? {
             self.reporter.log(&format!("Using {} v{}", installed.provider, installed.version));
         }
         self.reporter.warn(&project.warnings);
@@ -113,7 +120,7 @@ impl Job<'_> {
     /// Locks the state, in the name of `operation`.
     pub fn start(&self, operation: &'static str, goal: Goal) -> Result<(Run<'_>, PlanOptions), Error> {
         let start = || -> Result<_, Diagnostics> {
-            let mut project = self.project()?;
+            let mut project = self.project(Project::open)?;
             if goal == Goal::Match && !project.has_files() {
                 let detail =
                     "The directory has no .tf file. Name the right one, or use destroy to delete everything.";

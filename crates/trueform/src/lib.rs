@@ -48,3 +48,10 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, GateState, NodeState, Phase, PruneState, SkipReason};
 pub use outcome::{Action, ApplyOutcome, Candidate, Orphan, PlanOutcome, PruneOutcome, Scan, Step};
 pub use trueform_observe as observe;
+pub use trueform_sdk as sdk;
+
+pub mod components {
+    //! The deploy units of components, and the table of rules that finds them.
+
+    pub use trueform_components::{Component, DeployUnit, Entry, Gate, Phase, Rule, Rules, Step};
+}

@@ -9,5 +9,6 @@ mod providers;
 mod readiness;
 mod reconciling;
 mod removal;
+mod sdk;
 mod secrets;
 mod site;
