@@ -208,7 +208,8 @@ impl Engine {
 
 /// # Verbs
 impl Engine {
-    /// Installs the provider plugins that the configuration and state need, if they need any.
+    /// Installs the modules and provider plugins that the configuration and state need, and sets up the backend.
+    /// It never moves a state: a change of backend is an error.
     pub fn init(&self) -> Result<(), Error> {
         job::run(self, |job| job.install().map_err(|errors| job.reporter.error(errors)))
     }

@@ -8,7 +8,8 @@ use trueform_address::{ProviderSource, Target};
 use trueform_engine::{Consent, PlanOptions, WaysOut};
 use trueform_install::InstallOptions;
 use trueform_plan::{Goal, Plan, Selection};
-use trueform_project::{Assignment, Interrupts, Locking, Outcome, Project, Rounds, Run, Settings, Verdict};
+use trueform_project::storage::{BackendOptions, Conversation};
+use trueform_project::{Assignment, Interrupts, Locking, ModuleOptions, Outcome, Project, Rounds, Run, Settings, Verdict};
 use trueform_render::Style;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources};
 
@@ -47,6 +48,17 @@ fn targets(addresses: &[String]) -> Result<Vec<Target>, Diagnostic> {
         text.parse().map_err(|cause| Diagnostic::error("Invalid address", format!("{text:?}: {cause}.")))
     };
     addresses.iter().map(parse).collect()
+}
+
+/// Moving a state is for a person to approve, with the command.
+impl Conversation for Reporter<'_> {
+    fn say(&self, line: &str) {
+        self.log(line);
+    }
+
+    fn confirm(&self, _question: &str) -> Option<bool> {
+        None
+    }
 }
 
 impl Job<'_> {
@@ -109,7 +121,8 @@ impl Job<'_> {
         let on_installed = &|_: &_, package: &str| self.reporter.log(&format!("Downloaded {package}"));
         let options = ModuleOptions { upgrade: false, watcher: &|_, _, _| {}, on_installed };
         let mut project = self.project(|settings, sources| Project::open_installing(settings, &options, sources))?;
-        let state = project.read_state()?;
+        let backend = BackendOptions { overrides: &[], reconfigure: false, migrate: false, lock: Some(Duration::ZERO) };
+        let state = project.init_backend(&backend, &mut self.reporter.sources.borrow_mut(), &self.reporter)?;
         for installed in project.install(&state, &InstallOptions::default(), options.watcher)? {
             self.reporter.log(&format!("Using {} v{}", installed.provider, installed.version));
         }
