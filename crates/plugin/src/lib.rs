@@ -12,6 +12,7 @@ mod catalog;
 mod instance;
 mod launch;
 mod output;
+mod patience;
 mod process;
 #[cfg(test)]
 mod tests;

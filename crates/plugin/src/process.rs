@@ -24,8 +24,10 @@ use trueform_wire::{self as wire, Method, Protocol};
 
 use crate::attach::Attachment;
 use crate::output::{Output, read_line};
+use crate::patience::{Hang, Patience};
 use crate::{PluginSpec, background, launch};
 
+const HEALTH_PATH: &str = "/grpc.health.v1.Health/Check";
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(60);
 /// For a process whose connection broke to end, and for its last words to arrive.
@@ -38,6 +40,8 @@ pub struct Process {
     pub protocol: Protocol,
     pub(crate) channel: Channel,
     life: Life,
+    /// One that we only attached to may be standing at a debugger's breakpoint.
+    patience: Option<Patience>,
     lease: Mutex<Option<Lease>>,
 }
 
@@ -76,12 +80,13 @@ impl Process {
             })?;
             // Nobody will report its end.
             let life = Life { name: name.into(), output: Output::default(), end: watch::channel(None).1 };
-            Ok(Self { protocol, channel, life, lease: Mutex::new(None) })
+            Ok(Self { protocol, channel, life, patience: None, lease: Mutex::new(None) })
         })
         .await
     }
 
     async fn launch(spec: Arc<PluginSpec>) -> Result<Self, String> {
+        let patience = Some(Patience::of(&spec)?);
         let socket_dir =
             launch::socket_dir(&spec).map_err(|error| format!("It has no place for a socket: {error}."))?;
         let mut child = launch::spawn(&spec, socket_dir.path()).await.map_err(|error| {
@@ -115,7 +120,7 @@ impl Process {
         match connected.await {
             Ok((protocol, channel)) => {
                 tokio::spawn(drain_stdio(channel.clone(), life.output.clone()));
-                Ok(Self { protocol, channel, life, lease: Mutex::new(Some(lease)) })
+                Ok(Self { protocol, channel, life, patience, lease: Mutex::new(Some(lease)) })
             }
             Err(failure) => {
                 drop(lease);
@@ -133,14 +138,8 @@ impl Process {
     where
         Reply: Message + Default + 'static,
     {
-        let (channel, life, path) = (self.channel.clone(), self.life.clone(), self.protocol.path(method));
-        background::run(async move {
-            match unary(channel, path, request).await {
-                Ok(reply) => Ok(reply),
-                Err(status) => Err(life.explain(path, &status).await),
-            }
-        })
-        .await
+        let unserved = || self.nonsense(format!("it does not serve {}", self.protocol.path(method)));
+        self.call_if_served(method, request).await?.ok_or_else(unserved)
     }
 
     /// `None` if the provider is older than the method.
@@ -153,14 +152,30 @@ impl Process {
         Reply: Message + Default + 'static,
     {
         let (channel, life, path) = (self.channel.clone(), self.life.clone(), self.protocol.path(method));
-        background::run(async move {
-            match unary(channel, path, request).await {
-                Ok(reply) => Ok(Some(reply)),
-                Err(status) if status.code() == Code::Unimplemented => Ok(None),
-                Err(status) => Err(life.explain(path, &status).await),
+        let (patience, is_change) = (self.patience, matches!(method, Method::Apply));
+        let answered = background::run(async move {
+            let hang = async {
+                let Some(patience) = patience else { return std::future::pending().await };
+                patience.run_out(is_change, || unary::<()>(channel.clone(), HEALTH_PATH, ())).await
+            };
+            tokio::select! {
+                biased;
+                reply = unary(channel.clone(), path, request) => match reply {
+                    Ok(reply) => Ok(Ok(Some(reply))),
+                    Err(status) if status.code() == Code::Unimplemented => Ok(Ok(None)),
+                    Err(status) => Err(life.explain(path, &status).await),
+                },
+                hang = hang => Ok(Err(hang)),
             }
+        });
+        answered.await?.map_err(|hang| {
+            // If it woke up later, it could finish a change that the next run has found not made.
+            if matches!(hang, Hang::Frozen(_)) {
+                self.lease.lock().unwrap_or_else(PoisonError::into_inner).take();
+            }
+            let (Hang::Frozen(detail) | Hang::Overdue(detail)) = hang;
+            unanswered(format!("Provider {} hangs", self.life.name), detail)
         })
-        .await
     }
 
     /// All the replies to a streaming call. Dropping the future cancels the call.

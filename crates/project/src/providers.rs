@@ -61,8 +61,8 @@ impl Settings {
 
     /// In the place of any plugin with this source.
     pub fn run_in_process(&mut self, source: &ProviderSource, factory: Arc<dyn Factory>) {
-self.in_process.push((usual(source), factory));
-}
+        self.in_process.push((usual(source), factory));
+    }
 
     fn informed(&self, source: &ProviderSource, plugin: Plugin) -> Arc<dyn Factory> {
         let surroundings = Surroundings { working_dir: self.dir.clone(), env: self.env.clone() };

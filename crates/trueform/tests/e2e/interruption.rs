@@ -73,3 +73,46 @@ fn a_provider_that_is_killed_in_a_call_is_reported_and_nothing_is_lost() {
     fs::remove_file(project.path("pipe")).unwrap();
     project.trueform("apply -auto-approve").exits(0).says("2 added, 0 changed, 0 destroyed");
 }
+
+#[test]
+fn a_provider_that_freezes_is_ended_and_a_slow_change_is_not() {
+    let mut project = Project::new(
+        r#"
+        variable "pause" { default = "10m" }
+        resource "time_static" "done" {}
+        resource "time_sleep" "slow" {
+          create_duration = var.pause
+          depends_on      = [time_static.done]
+        }
+        "#,
+    );
+    project.set_env("TRUEFORM_PROVIDER_TIMEOUT_SECONDS", "6");
+    let provider = watch(&project, "time");
+    let mut apply = project.start(Trueform, "apply -auto-approve");
+    apply.wait_for_output("time_sleep.slow: Creating...");
+    kill_process(provider.running()[0], Signal::STOP).unwrap();
+    apply.finish().exits(1).says("hangs").says("time_sleep.slow");
+    assert_eq!(provider.running(), []);
+    assert_eq!(project.recorded(), ["time_static.done"]);
+
+    project.trueform("apply -auto-approve -var pause=7s").exits(0).says("1 added, 0 changed, 0 destroyed");
+}
+
+#[test]
+fn a_read_that_never_ends_is_a_hole() {
+    let mut project = Project::new(
+        r#"
+        data "external" "stuck" { program = ["sleep", "600"] }
+        resource "terraform_data" "later" { input = data.external.stuck.result }
+        resource "terraform_data" "unrelated" {}
+        "#,
+    );
+    project.set_env("TRUEFORM_PROVIDER_TIMEOUT_SECONDS", "6");
+    project.trueform("init").exits(0);
+    project
+        .trueform("apply -auto-approve")
+        .exits(3)
+        .says("data.external.stuck — read failed")
+        .says("limit of 6s");
+    assert_eq!(project.recorded(), ["terraform_data.unrelated"]);
+}
