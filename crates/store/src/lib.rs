@@ -4,6 +4,7 @@
 
 mod atomic;
 mod backend;
+mod bounded;
 mod error;
 mod journal;
 mod local;
@@ -17,6 +18,7 @@ mod side_files;
 
 pub use atomic::write_atomically;
 pub use backend::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
+pub use bounded::read_bounded;
 pub use error::StoreError;
 pub use local::Local;
 pub use machine::Machine;

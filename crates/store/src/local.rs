@@ -1,7 +1,7 @@
 //! The `local` backend: states in files, which are locked and replaced atomically.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek};
+use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
 use crate::atomic::{replace, write_atomically};
@@ -37,9 +37,8 @@ fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Through the lock's own handle: closing any other would release a record lock.
 fn read_through(mut file: &File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
     file.rewind()?;
-    file.read_to_end(&mut bytes).map(|_| bytes)
+    crate::bounded::read_rest(file)
 }
 
 fn cause(error: io::Error) -> String {
@@ -112,7 +111,7 @@ impl Slot for LocalFile {
             None => {
                 // Asked first, since a live holder withdraws the note once it has written the file.
                 let was_placeholder = lock::notes_placeholder(&self.path);
-                let bytes = if_found(fs::read(&self.path)).map_err(cause)?;
+                let bytes = if_found(crate::read_bounded(&self.path)).map_err(cause)?;
                 Ok(bytes.filter(|bytes| !(was_placeholder && bytes.is_empty())))
             }
         }

@@ -9,7 +9,9 @@ use trueform_engine::{Consent, PlanOptions, WaysOut};
 use trueform_install::InstallOptions;
 use trueform_plan::{Goal, Plan, Selection};
 use trueform_project::storage::{BackendOptions, Conversation};
-use trueform_project::{Assignment, Interrupts, Locking, ModuleOptions, Outcome, Project, Rounds, Run, Settings, Verdict};
+use trueform_project::{
+    Assignment, Interrupts, Locking, ModuleOptions, Outcome, Project, Rounds, Run, Settings, Verdict,
+};
 use trueform_render::Style;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources};
 
@@ -62,7 +64,10 @@ impl Conversation for Reporter<'_> {
 }
 
 impl Job<'_> {
-    fn project(&self, open: impl FnOnce(Settings, &mut Sources) -> Result<Project, Diagnostics>) -> Result<Project, Diagnostics> {
+    fn project(
+        &self,
+        open: impl FnOnce(Settings, &mut Sources) -> Result<Project, Diagnostics>,
+    ) -> Result<Project, Diagnostics> {
         let engine = self.engine;
         // The project's default name is its directory, so that must read the same however it is reached.
         let dir = engine.dir.canonicalize().map_err(|error| {
@@ -78,8 +83,11 @@ impl Job<'_> {
         settings.env = engine.env.clone().unwrap_or(settings.env);
         settings.probe = engine.probe.clone().unwrap_or(settings.probe);
         for provider in &engine.sdk_providers {
-            let (address, factory) = provider.clone().map_err(|it| Diagnostic::error(it.summary, it.detail))?;
-            let source = address.parse().map_err(|cause| Diagnostic::error("Invalid provider address", format!("{cause}.")))?;
+            let (address, factory) =
+                provider.clone().map_err(|it| Diagnostic::error(it.summary, it.detail))?;
+            let source = address
+                .parse()
+                .map_err(|cause| Diagnostic::error("Invalid provider address", format!("{cause}.")))?;
             settings.run_in_process(&source, factory);
         }
         let mut project = open(settings, &mut self.reporter.sources.borrow_mut())?;
@@ -120,9 +128,12 @@ impl Job<'_> {
     pub fn install(&self) -> Result<(), Diagnostics> {
         let on_installed = &|_: &_, package: &str| self.reporter.log(&format!("Downloaded {package}"));
         let options = ModuleOptions { upgrade: false, watcher: &|_, _, _| {}, on_installed };
-        let mut project = self.project(|settings, sources| Project::open_installing(settings, &options, sources))?;
-        let backend = BackendOptions { overrides: &[], reconfigure: false, migrate: false, lock: Some(Duration::ZERO) };
-        let state = project.init_backend(&backend, &mut self.reporter.sources.borrow_mut(), &self.reporter)?;
+        let mut project =
+            self.project(|settings, sources| Project::open_installing(settings, &options, sources))?;
+        let backend =
+            BackendOptions { overrides: &[], reconfigure: false, migrate: false, lock: Some(Duration::ZERO) };
+        let state =
+            project.init_backend(&backend, &mut self.reporter.sources.borrow_mut(), &self.reporter)?;
         for installed in project.install(&state, &InstallOptions::default(), options.watcher)? {
             self.reporter.log(&format!("Using {} v{}", installed.provider, installed.version));
         }

@@ -58,6 +58,10 @@ fn files_and_nested_repetition_are_bounded() {
 
     std::fs::File::create(project.path("a/main.tf")).unwrap().set_len(8 << 30).unwrap();
     refuses(&project, "limit of 64 MiB", "a/main.tf");
+
+    project.write("main.tf", "");
+    std::fs::rename(project.path("a/main.tf"), project.path("terraform.tfstate")).unwrap();
+    refuses(&project, "limit of 2 GiB", "terraform.tfstate");
 }
 
 #[test]

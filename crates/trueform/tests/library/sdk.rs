@@ -44,14 +44,16 @@ fn a_provider_written_with_the_sdk_runs_in_process() {
         }
         resource "valley_echo" "a" { text = "hello" }"#;
     std::fs::write(dir.path().join("main.tf"), main).unwrap();
-    let engine = Engine::new(dir.path()).sdk_provider(Provider::with_client("acme/valley", ()).resource::<Echo>());
+    let engine =
+        Engine::new(dir.path()).sdk_provider(Provider::with_client("acme/valley", ()).resource::<Echo>());
     assert_eq!(engine.apply().unwrap().outputs["valley_echo.a"]["loud"], "HELLO");
     assert_eq!(engine.plan().unwrap().steps[0].action, Action::Noop);
 }
 
 #[test]
 fn a_rule_of_ones_own_yields_units() {
-    let component = Component::new("api", [Phase::new("deploy", [Step::new("nomad-run").input("job", "api").into()])]);
+    let component =
+        Component::new("api", [Phase::new("deploy", [Step::new("nomad-run").input("job", "api").into()])]);
     assert_eq!(Rules::default().units(&component), []);
     let units = Rules::default().with(Rule::new("nomad-run", "job", "nomad")).units(&component);
     assert_eq!(Vec::from_iter(units.iter().map(|it| (&*it.unit, &*it.lexicon))), [("api", "nomad")]);
