@@ -24,6 +24,9 @@ const UNBOUNDED: usize = usize::MAX;
 
 type Callback<Argument, Answer = ()> = Arc<dyn Fn(&Argument) -> Answer + Send + Sync>;
 
+/// A provider with its address, or else why its schema was refused.
+type SdkProvider = Result<(String, Arc<dyn Factory>), Problem>;
+
 /// The engine for one root module.
 ///
 /// It holds only settings, and is cheap to clone. Each verb reads the configuration afresh, locks the
@@ -34,8 +37,7 @@ type Callback<Argument, Answer = ()> = Arc<dyn Fn(&Argument) -> Answer + Send + 
 pub struct Engine {
     pub(crate) dir: PathBuf,
     pub(crate) types: BTreeMap<String, ResourceType>,
-    /// Each with its address, or else why its schema was refused.
-    pub(crate) sdk_providers: Vec<Result<(String, Arc<dyn Factory>), Problem>>,
+    pub(crate) sdk_providers: Vec<SdkProvider>,
     pub(crate) env: Option<BTreeMap<OsString, OsString>>,
     pub(crate) probe: Option<Probe>,
     pub(crate) log: Callback<str>,
