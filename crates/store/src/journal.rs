@@ -196,7 +196,7 @@ impl Journal {
     }
 
     /// Keeps the journal to this run, where no lock on the state does. Fails with `WouldBlock` if another has it.
-    pub fn claim(&self) -> io::Result<File> {
+    pub fn claim(&self) -> io::Result<crate::lock::Held> {
         self.make_dir()?;
         Ok(crate::lock::open_locked(&self.companion("claim"), |file| Ok(file.try_lock()?))?.0)
     }

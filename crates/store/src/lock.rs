@@ -4,6 +4,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
+use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -14,12 +15,29 @@ use crate::Note;
 /// What the note says while the file is there only for the lock. It outlasts a kill, as that file does.
 const PLACEHOLDER: &str = "There is no state yet.";
 
+/// A locked file. Closing it is not enough: a child that another thread is starting shares the lock until it execs.
+pub(crate) struct Held(File);
+
+impl Deref for Held {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 pub(crate) struct Lock {
     state: PathBuf,
     note: Note,
-    pub file: File,
+    pub file: Held,
     /// The file that the last write replaced. A peer that opened it just before must still find it locked.
-    replaced: Option<File>,
+    replaced: Option<Held>,
     /// There was no file until the lock needed one.
     pub is_placeholder: bool,
 }
@@ -54,11 +72,12 @@ pub(crate) fn holder(state: &Path) -> String {
 }
 
 /// Opens the file, and has `lock` lock it. Also says whether it had to be made.
-pub(crate) fn open_locked(path: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<(File, bool)> {
+pub(crate) fn open_locked(path: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<(Held, bool)> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     loop {
         let is_new = !path.exists();
         let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
+        let file = Held(file);
         lock(&file)?;
         // The holder may have replaced or removed the file between the two calls above.
         let locked = file.metadata()?;
@@ -89,7 +108,7 @@ impl Lock {
 
     /// `file` is locked already, and has taken the state's name.
     pub fn follow(&mut self, file: File) {
-        self.replaced = Some(std::mem::replace(&mut self.file, file));
+        self.replaced = Some(std::mem::replace(&mut self.file, Held(file)));
         if std::mem::take(&mut self.is_placeholder) {
             // The snapshot is written, whatever becomes of the note.
             let _ = self.leave_note();
@@ -104,5 +123,21 @@ impl Drop for Lock {
         if self.is_placeholder {
             let _ = fs::remove_file(&self.state);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lock_ends_although_a_child_still_has_the_descriptor() {
+        let dir = tempfile::tempdir().unwrap();
+        let state = dir.path().join("state");
+        fs::write(&state, "{}").unwrap();
+        let lock = Lock::take(&state, "test").unwrap();
+        let _inherited = lock.file.try_clone().unwrap();
+        drop(lock);
+        assert!(Lock::take(&state, "test").is_ok());
     }
 }

@@ -1,12 +1,13 @@
 //! One state while it is in use: recovered from its journal, logged to, and saved as a series of snapshots.
 
-use std::fs::{self, File};
+use std::fs;
 
 use trueform_encryption::{Cipher, Opened};
 use trueform_state::{Entry, State, decode, encode};
 
 use crate::atomic::write_atomically;
 use crate::journal::{Contents, Failure, Journal, Logged, SnapshotId, digest};
+use crate::lock::Held;
 use crate::recovery::{Conflict, missing_entries};
 use crate::{Slot, StoreError};
 
@@ -15,7 +16,7 @@ pub struct OpenState {
     /// Before `slot` and `_claim`, so that it is closed while the lock is still held.
     journal: Option<Journal>,
     slot: Box<dyn Slot>,
-    _claim: Option<File>,
+    _claim: Option<Held>,
     cipher: Cipher,
     /// What the slot holds now.
     snapshot: SnapshotId,
@@ -37,7 +38,7 @@ impl OpenState {
     pub(crate) fn read(
         mut slot: Box<dyn Slot>,
         journal: Option<Journal>,
-        claim: Option<File>,
+        claim: Option<Held>,
         cipher: Cipher,
         place: String,
     ) -> Result<Self, StoreError> {
