@@ -96,6 +96,8 @@ fn one_mistake_gives_one_error() {
         ("a =\nb = 1\n", "1: Invalid expression"),
         ("\"a\" = 1\n", "1: Argument or block definition required"),
         ("a = 'x'\n", "1: Invalid character"),
+        ("a = 1\rb = 2\r", "1: Invalid line ending"),
+        ("# note\ra = 1\r", "1: Invalid line ending"),
         ("b {\n  a = \"x\n  c = 1\n}\n", "2: Unterminated template string"),
         ("b {\n  a = <<E\n}\n", "2: Unterminated template string"),
         ("b {\n  a = [1,\n}\nc {}\n", "3: Invalid expression"),

@@ -98,6 +98,14 @@ impl<'a> Parser<'a> {
         end
     }
 
+    /// If lines end in CR alone, one comment would hide the rest of the file. It stops there, to be refused.
+    fn line_comment_end(&self, start: usize) -> usize {
+        let end = self.line_end(start);
+        let is_last = end + 1 >= self.text.len();
+        let early = is_last.then(|| self.text[start..end].trim_end().find('\r')).flatten();
+        early.map_or(end, |length| start + length)
+    }
+
     /// Where the next token starts, past white space and comments.
     pub fn token_start(&self) -> usize {
         let mut at = self.position;
@@ -105,7 +113,7 @@ impl<'a> Parser<'a> {
             at = match &self.text.as_bytes()[at..] {
                 [b' ' | b'\t', ..] | [b'\r', b'\n', ..] => at + 1,
                 [b'\n', ..] if self.newlines == Newlines::Ignored => at + 1,
-                [b'#', ..] | [b'/', b'/', ..] => self.line_end(at),
+                [b'#', ..] | [b'/', b'/', ..] => self.line_comment_end(at),
                 [b'/', b'*', ..] => match self.comment_end(at) {
                     Some(end) => end,
                     None => return at,
@@ -211,6 +219,11 @@ impl<'a> Parser<'a> {
             }
             Some('\'' | '`' | '‘' | '’' | '“' | '”') => {
                 return error("Invalid character", "Write strings in straight double quotes (\").", span);
+            }
+            Some('\r') => {
+                let detail =
+                    "This line ends in a carriage return alone. Save the file with LF or CRLF line endings.";
+                return error("Invalid line ending", detail, span);
             }
             Some(';') => {
                 let detail = "Separate arguments with newlines, and items with commas, not with semicolons.";
