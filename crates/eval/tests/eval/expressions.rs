@@ -3,7 +3,7 @@
 
 use trueform_eval::{Constraint, evaluate_constant};
 use trueform_syntax::{MAX_NESTING, parse_expression};
-use trueform_value::Value;
+use trueform_value::{MAX_DEPTH, Value};
 
 use crate::support::{eval, file, show, show_type};
 
@@ -181,6 +181,10 @@ fn the_deepest_expressions_fit_the_stack() {
         let nested = |depth: usize| format!("{}1{}", open.repeat(depth), close.repeat(depth));
         let deepest = (1..=MAX_NESTING).rev().find(|&depth| parse_expression(file(), &nested(depth)).is_ok());
         assert!(deepest >= Some(MAX_NESTING / 3 - 2), "{open}: {deepest:?}");
-        assert!(eval(&nested(deepest.unwrap())).is_ok(), "{open}");
+        let depth = deepest.unwrap();
+        // These three nest the value too, which has a lower limit.
+        let nests_value = ["[", "{ a = ", "{ for x in [1] : x => "].contains(&open);
+        assert_eq!(eval(&nested(depth)).is_ok(), !nests_value || depth <= MAX_DEPTH, "{open}");
+        assert!(eval(&nested(depth.min(MAX_DEPTH))).is_ok(), "{open}");
     }
 }
