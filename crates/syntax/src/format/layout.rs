@@ -81,13 +81,18 @@ fn spaced(tokens: &[Token]) -> String {
     let mut out = String::new();
     for (position, token) in tokens.iter().enumerate() {
         if let [earlier @ .., left] = &tokens[..position]
-            && wants_space(earlier.last(), left, token)
+            && (wants_space(earlier.last(), left, token) || would_fuse(left, &tokens[position..]))
         {
             out.push(' ');
         }
         out.push_str(token.text);
     }
     out
+}
+
+/// Without its space, the index in `a.0 .1` would be the number 0.1.
+fn would_fuse(left: &Token, rest: &[Token]) -> bool {
+    left.kind == Kind::Number && matches!(rest, [dot, next, ..] if dot.is(".") && next.kind == Kind::Number)
 }
 
 /// The first rule that fits decides.
