@@ -168,14 +168,16 @@ impl Process {
                 hang = hang => Ok(Err(hang)),
             }
         });
-        answered.await?.map_err(|hang| {
-            // If it woke up later, it could finish a change that the next run has found not made.
-            if matches!(hang, Hang::Frozen(_)) {
-                self.lease.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let detail = match answered.await? {
+            Ok(reply) => return Ok(reply),
+            Err(Hang::Overdue(detail)) => detail,
+            Err(Hang::Frozen(detail)) => {
+                // If it woke up later, it could finish a change that the next run has found not made.
+                self.close().await;
+                detail
             }
-            let (Hang::Frozen(detail) | Hang::Overdue(detail)) = hang;
-            unanswered(format!("Provider {} hangs", self.life.name), detail)
-        })
+        };
+        Err(unanswered(format!("Provider {} hangs", self.life.name), detail))
     }
 
     /// All the replies to a streaming call. Dropping the future cancels the call.

@@ -86,7 +86,7 @@ fn a_provider_that_freezes_is_ended_and_a_slow_change_is_not() {
         }
         "#,
     );
-    project.set_env("TRUEFORM_PROVIDER_TIMEOUT_SECONDS", "6");
+    project.set_env("TRUEFORM_PROVIDER_TIMEOUT_SECONDS", "12");
     let provider = watch(&project, "time");
     let mut apply = project.start(Trueform, "apply -auto-approve");
     apply.wait_for_output("time_sleep.slow: Creating...");
@@ -95,7 +95,7 @@ fn a_provider_that_freezes_is_ended_and_a_slow_change_is_not() {
     assert_eq!(provider.running(), []);
     assert_eq!(project.recorded(), ["time_static.done"]);
 
-    project.trueform("apply -auto-approve -var pause=7s").exits(0).says("1 added, 0 changed, 0 destroyed");
+    project.trueform("apply -auto-approve -var pause=13s").exits(0).says("1 added, 0 changed, 0 destroyed");
 }
 
 #[test]
@@ -107,12 +107,12 @@ fn a_read_that_never_ends_is_a_hole() {
         resource "terraform_data" "unrelated" {}
         "#,
     );
-    project.set_env("TRUEFORM_PROVIDER_TIMEOUT_SECONDS", "6");
+    project.set_env("TRUEFORM_PROVIDER_TIMEOUT_SECONDS", "12");
     project.trueform("init").exits(0);
     project
         .trueform("apply -auto-approve")
         .exits(3)
         .says("data.external.stuck — read failed")
-        .says("limit of 6s");
+        .says("limit of 12s");
     assert_eq!(project.recorded(), ["terraform_data.unrelated"]);
 }
