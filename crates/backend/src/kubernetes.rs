@@ -1,6 +1,6 @@
 //! The `kubernetes` backend: a Secret for each workspace, and a Lease for its lock.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -195,13 +195,13 @@ impl Resource {
             return Ok(Some(note.unwrap_or(Note { id: id.to_owned(), ..Note::default() }).encode()));
         }
         let packed = BASE64_STANDARD.decode(object["data"]["tfstate"].as_str().unwrap_or_default());
-        let (packed, mut bytes) = (packed.map_err(|error| error.to_string())?, Vec::new());
-        if !packed.is_empty() {
-            GzDecoder::new(&packed[..]).read_to_end(&mut bytes).map_err(|error| {
-                format!("it cannot be unpacked ({error}): it is damaged, or Terraform has split it over several Secrets")
-            })?;
+        let packed = packed.map_err(|error| error.to_string())?;
+        if packed.is_empty() {
+            return Ok(Some(packed));
         }
-        Ok(Some(bytes))
+        trueform_files::Limit::Stored.read_stream(GzDecoder::new(&packed[..])).map(Some).map_err(|error| {
+            format!("it cannot be unpacked ({error}): it is damaged, or Terraform has split it over several Secrets")
+        })
     }
 
     fn fill(&self, object: &mut Json, bytes: &[u8]) -> std::io::Result<()> {

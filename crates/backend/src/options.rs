@@ -73,7 +73,9 @@ impl Options {
     }
 
     pub fn read_file(&self, written: &str) -> Result<Vec<u8>, String> {
-        std::fs::read(self.path(written)).map_err(|error| format!("{written} cannot be read: {error}"))
+        trueform_files::Limit::Written
+            .read(self.path(written))
+            .map_err(|error| format!("{written} cannot be read: {error}"))
     }
 }
 

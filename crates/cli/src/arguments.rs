@@ -129,7 +129,9 @@ fn with_address_files(words: Vec<OsString>) -> Result<Vec<OsString>, String> {
     for word in &words {
         match word.to_str().and_then(|word| word.split_once("-file=")) {
             Some((flag @ ("--target" | "--exclude"), file)) => {
-                let text = std::fs::read(Path::new(dir).join(file)).map_err(|error| error.to_string());
+                let text = trueform_files::Limit::Written
+                    .read(Path::new(dir).join(file))
+                    .map_err(|error| error.to_string());
                 let text =
                     text.and_then(decode_text).map_err(|cause| format!("{file} cannot be read: {cause}"))?;
                 let lines =

@@ -2,6 +2,7 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod console;
@@ -12,6 +13,8 @@ mod reporter;
 mod signals;
 
 use std::process::ExitCode;
+
+pub use allocator::Allocator;
 
 /// Deeply nested values recurse. The pages are touched only if they are needed.
 const STACK_SIZE: usize = 256 << 20;

@@ -125,7 +125,7 @@ impl CliConfig {
             let invalid = |what| {
                 Diagnostic::error("Invalid CLI configuration", format!("In {}: {what}.", file.display()))
             };
-            let text = match fs::read_to_string(&file) {
+            let text = match trueform_files::Limit::Written.read_to_string(&file) {
                 Ok(text) => text,
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     let detail = format!("{} does not exist, so the defaults apply.", file.display());

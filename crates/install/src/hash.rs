@@ -1,7 +1,7 @@
 //! The checksums that lock files hold.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -55,9 +55,7 @@ fn sha256(file: &Path) -> io::Result<String> {
 fn remember(entry: &Path, record: &str) -> io::Result<()> {
     let dir = entry.parent().unwrap_or(entry);
     fs::create_dir_all(dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(record.as_bytes())?;
-    Ok(file.persist(entry).map(drop)?)
+    trueform_files::write_atomically(entry, record.as_bytes())
 }
 
 /// A package's files as they are at one moment.

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use trueform_address::ProviderSource;
@@ -36,7 +34,7 @@ impl Lock {
 impl LockFile {
     /// A missing file is an empty one.
     pub fn read(root: &Path) -> Result<Self, Diagnostic> {
-        let text = match fs::read_to_string(root.join(NAME)) {
+        let text = match trueform_files::Limit::Written.read_to_string(root.join(NAME)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             text => text.map_err(|error| {
                 Diagnostic::error("Cannot read the lock file", format!("{NAME}: {error}."))
@@ -70,12 +68,7 @@ impl LockFile {
 
     /// Atomic. A lock file that is a link, as one shared between modules is, stays a link.
     pub fn write(&self, root: &Path) -> io::Result<()> {
-        let path = fs::canonicalize(root.join(NAME)).unwrap_or_else(|_| root.join(NAME));
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(root))?;
-        file.write_all(self.to_string().as_bytes())?;
-        file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
+        trueform_files::write_with_mode(&root.join(NAME), self.to_string().as_bytes(), 0o644)
     }
 
     /// The entry for `provider`, else the one for its namesake in the other peer's registry.

@@ -1,19 +1,15 @@
 //! A root module's configuration.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use trueform_config::{Config, Constants, Inputs, is_configuration_file};
+use trueform_files::Limit;
 use trueform_plan::SavedPlan;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources, decode_text};
 use trueform_value::{Str, Value};
 
 use crate::directory::Directory;
 use crate::{Assignment, Settings};
-
-/// For a file of configuration or variables.
-const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub struct Project {
     pub settings: Settings,
@@ -107,12 +103,7 @@ impl Project {
 
 /// `shown` is the name for messages.
 pub(crate) fn read_text(path: &Path, shown: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let text = match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= MAX_FILE_BYTES => decode_text(bytes),
-        Ok(_) => Err(format!("it exceeds the limit of {} MiB. Split it", MAX_FILE_BYTES >> 20)),
-        Err(error) => Err(error.to_string()),
-    };
+    let text = Limit::Written.read(path).map_err(|error| error.to_string()).and_then(decode_text);
     text.map_err(|cause| {
         format!(
             "{} cannot be read: {}.",

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use trueform_address::ProviderSource;
 use trueform_engine::{Applied, Decoded, Engine, Host, Interruption, PlanOptions, Providers};
+use trueform_files::write_atomically;
 use trueform_plan::{Event, Orphan, Plan, Pruned, SavedPlan};
 use trueform_state::State;
-use trueform_store::{OpenState, Patience, Shelf, write_atomically};
+use trueform_store::{OpenState, Patience, Shelf};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 

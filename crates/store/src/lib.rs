@@ -2,9 +2,7 @@
 //!
 //! Internal to trueform: no stable API.
 
-mod atomic;
 mod backend;
-mod bounded;
 mod error;
 mod journal;
 mod local;
@@ -16,9 +14,7 @@ mod recovery;
 mod shelf;
 mod side_files;
 
-pub use atomic::write_atomically;
 pub use backend::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
-pub use bounded::read_bounded;
 pub use error::StoreError;
 pub use local::Local;
 pub use machine::Machine;

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::atomic::{replace, write_atomically};
+use trueform_files::{Limit, replace, write_atomically};
+
 use crate::lock::{self, Lock};
 use crate::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
 
@@ -38,7 +39,7 @@ fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// Through the lock's own handle: closing any other would release a record lock.
 fn read_through(mut file: &File) -> io::Result<Vec<u8>> {
     file.rewind()?;
-    crate::bounded::read_rest(file)
+    Limit::Stored.read_file(file)
 }
 
 fn cause(error: io::Error) -> String {
@@ -91,7 +92,7 @@ impl Backend for Local {
     }
 
     fn read_side(&self, workspace: &str) -> Result<Option<Vec<u8>>, String> {
-        let bytes = if_found(fs::read(side_path(&self.state_path(workspace)))).map_err(cause)?;
+        let bytes = if_found(Limit::Stored.read(side_path(&self.state_path(workspace)))).map_err(cause)?;
         Ok(bytes.filter(|bytes| !bytes.is_empty()))
     }
 
@@ -111,7 +112,7 @@ impl Slot for LocalFile {
             None => {
                 // Asked first, since a live holder withdraws the note once it has written the file.
                 let was_placeholder = lock::notes_placeholder(&self.path);
-                let bytes = if_found(crate::read_bounded(&self.path)).map_err(cause)?;
+                let bytes = if_found(Limit::Stored.read(&self.path)).map_err(cause)?;
                 Ok(bytes.filter(|bytes| !(was_placeholder && bytes.is_empty())))
             }
         }

@@ -58,7 +58,7 @@ pub(crate) fn seize(file: &File) -> io::Result<()> {
 }
 
 fn read_note(state: &Path) -> Option<Note> {
-    Note::decode(&fs::read(note_path(state)).ok()?)
+    Note::decode(&trueform_files::Limit::Written.read(note_path(state)).ok()?)
 }
 
 /// Whether an empty file at `state` was made by a lock, and so is not a state that lost its content.

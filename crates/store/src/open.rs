@@ -3,9 +3,9 @@
 use std::fs;
 
 use trueform_encryption::{Cipher, Opened};
+use trueform_files::write_atomically;
 use trueform_state::{Entry, State, decode, encode};
 
-use crate::atomic::write_atomically;
 use crate::journal::{Contents, Failure, Journal, Logged, SnapshotId, digest};
 use crate::lock::Held;
 use crate::recovery::{Conflict, missing_entries};
@@ -30,7 +30,8 @@ pub struct OpenState {
 }
 
 struct Original {
-    stored: Vec<u8>,
+    /// Unless it is the clear text.
+    stored: Option<Vec<u8>>,
     clear: Opened,
 }
 
@@ -219,6 +220,7 @@ impl OpenState {
         let resealed =
             clear.is_outdated.then(|| self.cipher.seal_state(clear.text.clone(), lineage, *serial));
         let resealed = resealed.transpose().map_err(unwritable)?;
+        let stored = stored.as_deref().unwrap_or(clear.text.as_bytes());
         write_atomically(&backup, resealed.as_ref().map_or(stored, String::as_bytes))
             .map_err(|error| unwritable(error.to_string()))
     }
@@ -267,6 +269,7 @@ fn interpret(
         (false, _) => {}
     }
     let clear = cipher.open(text).map_err(|cause| StoreError::unreadable(place, cause))?;
+    let stored = Some(stored).filter(|stored| stored != clear.text.as_bytes());
     let state = decode(&clear.text).map_err(|error| damaged(error.to_string()))?;
     Ok((state, Some(Original { stored, clear })))
 }

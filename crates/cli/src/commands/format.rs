@@ -1,7 +1,6 @@
 //! `fmt`: rewriting files in the canonical layout.
 
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -101,21 +100,24 @@ impl Formatter<'_> {
 
     fn file(&mut self, path: &Path) {
         let path = path.strip_prefix(".").unwrap_or(path);
-        let read = fs::read(path).map_err(|error| failure("read", path, error).into());
+        let read =
+            trueform_files::Limit::Written.read(path).map_err(|error| failure("read", path, error).into());
         let result =
             read.and_then(|bytes| self.reformat(path, bytes, self.flags.list)).and_then(|(text, differs)| {
                 if !(differs && self.flags.write && !self.flags.check) {
                     return Ok(());
                 }
-                trueform_store::write_atomically(path, text.as_bytes())
+                trueform_files::write_atomically(path, text.as_bytes())
                     .map_err(|error| failure("write", path, error).into())
             });
         self.errors.extend(result.err().into_iter().flatten());
     }
 
     fn standard_input(&mut self) -> Result<(), Diagnostic> {
-        let (name, mut bytes) = (Path::new("<stdin>"), Vec::new());
-        std::io::stdin().read_to_end(&mut bytes).map_err(|error| failure("read", name, error))?;
+        let name = Path::new("<stdin>");
+        let bytes = trueform_files::Limit::Written
+            .read_stream(std::io::stdin())
+            .map_err(|error| failure("read", name, error))?;
         match self.reformat(name, bytes, false) {
             Ok((text, _)) if !self.flags.check && !self.flags.diff => self.context.console.data(&text),
             Ok(_) => {}

@@ -1,7 +1,6 @@
 //! The file that carries components' outputs from one run to a later one.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -30,7 +29,8 @@ impl Deployment<'_> {
     pub fn load_outputs(&self, path: &Path) -> Result<SavedOutputs, Diagnostic> {
         let invalid =
             |cause: String| Diagnostic::error("Cannot load outputs", format!("{}: {cause}.", path.display()));
-        let text = std::fs::read(path)
+        let text = trueform_files::Limit::Written
+            .read(path)
             .map_err(|error| error.to_string())
             .and_then(trueform_syntax::decode_text)
             .map_err(invalid)?;
@@ -64,14 +64,8 @@ impl Deployment<'_> {
             components: components.clone(),
             sensitive,
         };
-        let write = || -> std::io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(
-                self.project.settings.dir.join(path).parent().unwrap_or(path),
-            )?;
-            writeln!(file, "{:#}", serde_json::json!(saved))?;
-            file.persist(path).map(drop).map_err(|failure| failure.error)
-        };
-        write().map_err(|error| {
+        let text = format!("{:#}\n", serde_json::json!(saved));
+        trueform_files::write_with_mode(path, text.as_bytes(), 0o600).map_err(|error| {
             Diagnostic::error("Cannot save outputs", format!("{}: {}.", path.display(), error.kind()))
         })
     }

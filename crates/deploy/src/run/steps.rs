@@ -193,7 +193,8 @@ impl Driver<'_> {
             }
         };
         let stdout = process::watched(&mut command, &[], &|line| self.say(site, line), stop).await?;
-        let written = std::fs::read_to_string(file.path())
+        let written = trueform_files::Limit::Written
+            .read_to_string(file.path())
             .map_err(|error| format!("$TRUEFORM_OUTPUTS is unreadable: {error}"))?;
         let named = named_outputs(&written)?;
         let mut outputs: Fields = named

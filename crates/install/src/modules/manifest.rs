@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -35,8 +35,10 @@ struct File {
 impl Manifest {
     /// A missing or damaged one is empty, so that `init` makes it anew.
     pub fn read(data_dir: &Path) -> Self {
-        let file: Option<File> =
-            fs::read(data_dir.join(NAME)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let file: Option<File> = trueform_files::Limit::Written
+            .read(data_dir.join(NAME))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         file.and_then(|file| file.modules).into_iter().flatten().collect()
     }
 
@@ -44,10 +46,8 @@ impl Manifest {
         let path = data_dir.join(NAME);
         let dir = path.parent().ok_or(ErrorKind::NotFound)?;
         fs::create_dir_all(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(&serde_json::to_vec(&File { modules: Some(self.0.values().cloned().collect()) })?)?;
-        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
-        Ok(file.persist(path).map(drop)?)
+        let bytes = serde_json::to_vec(&File { modules: Some(self.0.values().cloned().collect()) })?;
+        trueform_files::write_with_mode(&path, &bytes, 0o644)
     }
 
     pub fn get(&self, key: &str) -> Option<&Record> {

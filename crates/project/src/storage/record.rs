@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value as Json, json};
 use trueform_backend::{Kind, fingerprint};
-use trueform_store::write_atomically;
+use trueform_files::write_atomically;
 use trueform_syntax::{Diagnostic, decode_text};
 use trueform_value::{Value, json};
 
@@ -36,7 +36,7 @@ impl Record {
                 format!("{} cannot be read: {cause}. Run `trueform init -reconfigure`.", path.display());
             Diagnostic::error("Cannot tell where the state is", detail)
         };
-        let text = match fs::read(&path) {
+        let text = match trueform_files::Limit::Written.read(&path) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 return Ok(None);
             }

@@ -71,5 +71,5 @@ pub fn read_state_file(project: &Project, path: &Path) -> Result<State, Diagnost
     let name = path.display().to_string();
     let unreadable =
         |error| Diagnostic::error("Cannot read the state", format!("{name} cannot be read: {error}."));
-    project.decode_state(&name, trueform_store::read_bounded(path).map_err(unreadable)?)
+    project.decode_state(&name, trueform_files::Limit::Stored.read(path).map_err(unreadable)?)
 }

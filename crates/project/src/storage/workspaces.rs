@@ -23,7 +23,7 @@ fn missing(name: &str) -> Diagnostic {
 /// The one that `TF_WORKSPACE` or `workspace select` has chosen.
 pub fn workspace(settings: &Settings) -> Result<String, Diagnostic> {
     let selected = settings.data_dir().join("environment");
-    let name = match (settings.var("TF_WORKSPACE"), fs::read(&selected)) {
+    let name = match (settings.var("TF_WORKSPACE"), trueform_files::Limit::Written.read(&selected)) {
         (Some(name), _) => Ok(name.to_string_lossy().into_owned()),
         (None, Ok(bytes)) => trueform_syntax::decode_text(bytes).map(|name| name.trim().to_owned()),
         (None, Err(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {

@@ -3,7 +3,6 @@
 mod init;
 mod workspace;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -92,9 +91,8 @@ fn read_state(project: &Project, file: &Path) -> Result<State, Diagnostic> {
     if file != "-" {
         return storage::read_state_file(project, file);
     }
-    let mut bytes = Vec::new();
-    let read = std::io::stdin().read_to_end(&mut bytes);
-    read.map_err(|error| Diagnostic::error("Cannot read standard input", format!("{error}.")))?;
+    let read = trueform_files::Limit::Stored.read_stream(std::io::stdin());
+    let bytes = read.map_err(|error| Diagnostic::error("Cannot read standard input", format!("{error}.")))?;
     project.decode_state("Standard input", bytes)
 }
 

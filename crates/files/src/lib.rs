@@ -1,0 +1,9 @@
+//! Whole files: read up to a limit, and written all or not at all.
+//!
+//! Internal to trueform: no stable API.
+
+mod atomic;
+mod bounded;
+
+pub use atomic::{replace, write_atomically, write_with_mode};
+pub use bounded::Limit;
