@@ -61,7 +61,9 @@ impl fmt::Display for InstanceKey {
         match self {
             Self::None => Ok(()),
             Self::Index(index) => write!(f, "[{index}]"),
-            Self::Name(name) => write!(f, "[{}]", trueform_syntax::quote(name)),
+            Self::Name(name) => {
+                ["[", &trueform_syntax::quote(name), "]"].into_iter().try_for_each(|part| f.write_str(part))
+            }
         }
     }
 }
@@ -121,7 +123,9 @@ impl ModuleAddress {
 impl fmt::Display for ModuleAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
-            write!(f, "{}module.{}{}", if position == 0 { "" } else { "." }, step.call, step.key)?;
+            f.write_str(if position == 0 { "module." } else { ".module." })?;
+            f.write_str(&step.call)?;
+            step.key.fmt(f)?;
         }
         Ok(())
     }

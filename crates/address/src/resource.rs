@@ -1,5 +1,6 @@
 //! Resources, their instances, and the objects behind those.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -15,7 +16,7 @@ pub enum Mode {
 }
 
 /// A resource block within its module: `data.aws_ami.base`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ResourceName {
     pub mode: Mode,
     pub type_name: Str,
@@ -47,12 +48,28 @@ impl Mode {
     }
 }
 
+/// By mode, type and name. The instances of one block share their texts, which spares most comparisons.
+impl Ord for ResourceName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let texts = |a: &Str, b: &Str| if Str::ptr_eq(a, b) { Ordering::Equal } else { a.cmp(b) };
+        (self.mode.cmp(&other.mode))
+            .then_with(|| texts(&self.type_name, &other.type_name))
+            .then_with(|| texts(&self.name, &other.name))
+    }
+}
+
+impl PartialOrd for ResourceName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl fmt::Display for ResourceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.mode != Mode::Managed {
             write!(f, "{}.", self.mode.as_str())?;
         }
-        write!(f, "{}.{}", self.type_name, self.name)
+        [&self.type_name, ".", &self.name].into_iter().try_for_each(|part| f.write_str(part))
     }
 }
 
@@ -62,6 +79,11 @@ impl InstanceAddress {
     }
 
     /// The address of its block, without any key. The state lists dependencies in this form.
+    /// Whether the two differ in nothing but their keys.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.resource == other.resource && self.module == other.module
+    }
+
     pub fn declaration(&self) -> String {
         self.module.path().qualify(&self.resource)
     }
@@ -73,8 +95,11 @@ impl InstanceAddress {
 
 impl fmt::Display for InstanceAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dot = if self.module.is_root() { "" } else { "." };
-        write!(f, "{}{dot}{}{}", self.module, self.resource, self.key)
+        if !self.module.is_root() {
+            write!(f, "{}.", self.module)?;
+        }
+        self.resource.fmt(f)?;
+        self.key.fmt(f)
     }
 }
 

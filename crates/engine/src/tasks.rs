@@ -165,14 +165,11 @@ impl<T: Clone> Tasks<T> {
 
     /// Before the walk: drops weak edges until there is no cycle. An `Err` has a cycle of firm ones.
     pub fn break_cycles(&mut self) -> Result<(), Vec<TaskId>> {
-        loop {
+        while !self.is_acyclic() {
             let edges = self.entries.iter().enumerate();
             let found = cycles(
                 edges.flat_map(|(task, entry)| entry.dependents.iter().map(move |(then, _)| (task, *then))),
             );
-            if found.is_empty() {
-                return Ok(());
-            }
             for members in found {
                 let inside = |task: &TaskId| members.binary_search(task).is_ok();
                 let edges = members.iter().flat_map(|task| &self.entries[*task].dependents);
@@ -186,6 +183,21 @@ impl<T: Clone> Tasks<T> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Much cheaper than looking for the cycles.
+    fn is_acyclic(&self) -> bool {
+        let mut waiting = vec![0_usize; self.entries.len()];
+        self.entries.iter().flat_map(|entry| &entry.dependents).for_each(|(then, _)| waiting[*then] += 1);
+        let mut free: Vec<TaskId> = (0..waiting.len()).filter(|task| waiting[*task] == 0).collect();
+        while let Some(task) = free.pop() {
+            for (then, _) in &self.entries[task].dependents {
+                waiting[*then] -= 1;
+                free.extend((waiting[*then] == 0).then_some(*then));
+            }
+        }
+        waiting.iter().all(|count| *count == 0)
     }
 }
 

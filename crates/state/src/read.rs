@@ -1,7 +1,7 @@
 //! Reading tfstate. Whatever cannot be understood is refused: a guess would forget objects.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use base64::Engine as _;
@@ -100,11 +100,16 @@ enum StoredKey {
     Name(Str),
 }
 
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
 /// Many records have the same provider and dependencies, so each distinct text is parsed once.
 #[derive(Default)]
 pub(crate) struct Shared<'a> {
     providers: HashMap<String, Arc<ProviderAddress>>,
     dependencies: HashMap<&'a str, Arc<[Str]>>,
+    /// A block is listed by all that come after it.
+    blocks: HashSet<Str>,
 }
 
 pub fn decode(text: &str) -> Result<State, FormatError> {
@@ -126,14 +131,19 @@ pub fn decode(text: &str) -> Result<State, FormatError> {
             })?;
         state.outputs.insert(name, Output { value, sensitive: output.sensitive });
     }
-    let mut shared = Shared::default();
+    let (mut shared, mut objects) = (Shared::default(), Vec::new());
     for mut resource in file.resources.unwrap_or_default() {
-        add_resource(&mut state, &mut resource, &mut shared).map_err(|problem| FormatError::Entry {
+        add_resource(&mut objects, &mut resource, &mut shared).map_err(|problem| FormatError::Entry {
             place: format!("the entry of {}.{}", resource.type_name, resource.name),
             problem,
         })?;
     }
-    Ok(state)
+    objects.sort_by(|a, b| a.0.cmp(&b.0));
+    if let Some([(address, _), _]) = objects.array_windows().find(|[a, b]| a.0 == b.0) {
+        let place = format!("the entry of {}", address.instance.resource);
+        return Err(FormatError::Entry { place, problem: format!("{address} is listed twice") });
+    }
+    Ok(State { objects: objects.into_iter().collect(), ..state })
 }
 
 /// Prefers what the header says of a file to where its body stopped making sense.
@@ -147,7 +157,7 @@ fn explain(text: &str, error: serde_json::Error) -> FormatError {
 }
 
 fn add_resource<'a>(
-    state: &mut State,
+    objects: &mut Vec<(ObjectAddress, Record)>,
     stored: &mut StoredResource<'a>,
     shared: &mut Shared<'a>,
 ) -> Result<(), String> {
@@ -170,10 +180,7 @@ fn add_resource<'a>(
             instance: InstanceAddress { module: module.clone(), resource: resource.clone(), key },
             deposed: instance.deposed.take().filter(|key| !key.is_empty()),
         };
-        if state.objects.contains_key(&address) {
-            return Err(format!("{address} is listed twice"));
-        }
-        state.objects.insert(address, shared.record(instance, &stored.provider)?);
+        objects.push((address, shared.record(instance, &stored.provider)?));
     }
     Ok(())
 }
@@ -214,9 +221,18 @@ impl<'a> Shared<'a> {
         if let Some(known) = self.dependencies.get(text) {
             return Ok(known.clone());
         }
-        let mut names: Vec<Str> =
+        let names: Vec<Text> =
             serde_json::from_str(text).map_err(|_| "\"dependencies\" is not a list of addresses")?;
+        let mut names: Vec<Str> = names.iter().map(|name| self.block(&name.0)).collect();
         names.sort();
         Ok(self.dependencies.entry(text).or_insert(names.into()).clone())
+    }
+
+    fn block(&mut self, name: &str) -> Str {
+        self.blocks.get(name).cloned().unwrap_or_else(|| {
+            let name = Str::from(name);
+            self.blocks.insert(name.clone());
+            name
+        })
     }
 }

@@ -31,9 +31,7 @@ pub fn encode(state: &State) -> Result<String, FormatError> {
     }
     out.push_str("},\n\"resources\":[");
     let objects: Vec<_> = state.objects.iter().collect();
-    let resources = objects.chunk_by(|(a, _), (b, _)| {
-        a.instance.resource == b.instance.resource && a.instance.module == b.instance.module
-    });
+    let resources = objects.chunk_by(|(a, _), (b, _)| a.instance.is_beside(&b.instance));
     for (position, resource) in resources.enumerate() {
         out.push_str(if position == 0 { "\n" } else { ",\n" });
         write_resource(&mut out, resource)?;
@@ -95,12 +93,16 @@ pub(crate) fn write_object(
     }
     let sensitive =
         serde_json::to_string(&record.sensitive_paths.iter().map(StoredPath::from).collect::<Vec<_>>())?;
-    let _ = write!(out, r#","attributes":{},"sensitive_attributes":{sensitive}"#, record.attributes);
+    out.extend([r#","attributes":"#, &record.attributes, r#","sensitive_attributes":"#, &sensitive]);
     if !record.private.is_empty() {
         string_field(out, "private", &BASE64_STANDARD.encode(&record.private));
     }
     if !record.dependencies.is_empty() {
-        let _ = write!(out, r#","dependencies":{}"#, serde_json::to_string(&record.dependencies)?);
+        for (position, block) in record.dependencies.iter().enumerate() {
+            out.push_str(if position == 0 { r#","dependencies":["# } else { "," });
+            write_string(out, block);
+        }
+        out.push(']');
     }
     if record.create_before_destroy {
         out.push_str(r#","create_before_destroy":true"#);
@@ -110,6 +112,6 @@ pub(crate) fn write_object(
 }
 
 fn string_field(out: &mut String, name: &str, text: &str) {
-    let _ = write!(out, r#","{name}":"#);
+    out.extend([r#",""#, name, r#"":"#]);
     write_string(out, text);
 }

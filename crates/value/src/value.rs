@@ -55,10 +55,13 @@ pub struct Container<T> {
 
 impl<T> Container<T> {
     fn new(element: Option<Type>, items: Vec<T>, value: impl Fn(&T) -> &Value) -> Arc<Self> {
-        let wholly_known = items.iter().all(|item| value(item).is_wholly_known());
-        let inner_marks = items.iter().fold(Marks::NONE, |marks, item| marks | value(item).deep_marks());
-        let size = items.iter().fold(0_usize, |size, item| size.saturating_add(value(item).size()));
-        let depth = items.iter().map(|item| value(item).depth()).max().unwrap_or_default() + 1;
+        let (mut wholly_known, mut inner_marks, mut size, mut depth) = (true, Marks::NONE, 0_usize, 1);
+        for item in items.iter().map(value) {
+            wholly_known &= item.is_wholly_known();
+            inner_marks |= item.deep_marks();
+            size = size.saturating_add(item.size());
+            depth = depth.max(item.depth() + 1);
+        }
         let (size, depth) = (size.try_into().unwrap_or(u32::MAX), depth.try_into().unwrap_or(u16::MAX));
         Arc::new(Self { items, element, ty: OnceLock::new(), wholly_known, inner_marks, size, depth })
     }
@@ -91,6 +94,10 @@ impl<T: Eq> Eq for Container<T> {}
 
 impl Dict {
     pub fn get(&self, key: &str) -> Option<&Value> {
+        // Most names differ in length, which makes a scan of a few cheaper than a search.
+        if self.items.len() <= 16 {
+            return self.items.iter().find(|(name, _)| **name == *key).map(|(_, value)| value);
+        }
         let found = self.items.binary_search_by(|(name, _)| (**name).cmp(key));
         found.ok().map(|index| &self.items[index].1)
     }
@@ -173,6 +180,47 @@ impl Value {
     /// Of equal keys the last one stays.
     pub fn object<K: Into<Str>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
         Self::new(Data::Object(Dict::from_entries(None, entries)))
+    }
+
+    /// The same container with other children, one for each of its own and in their order.
+    pub(crate) fn with_children(&self, children: Vec<Value>) -> Self {
+        let keyed = |dict: &Dict, children: Vec<Value>| {
+            let entries = dict.iter().map(|(key, _)| key.clone()).zip(children).collect();
+            Dict::new(dict.element.clone(), entries, |(_, value)| value)
+        };
+        let rebuilt = match &self.data {
+            Data::List(seq) => Self::new(Data::List(Seq::new(seq.element.clone(), children, |item| item))),
+            Data::Set(seq) => Self::set(seq.element.clone().unwrap_or(Type::Dynamic), children),
+            Data::Tuple(_) => Self::tuple(children),
+            Data::Map(dict) => Self::new(Data::Map(keyed(dict, children))),
+            Data::Object(dict) => Self::new(Data::Object(keyed(dict, children))),
+            _ => return self.clone(),
+        };
+        rebuilt.marked(self.marks)
+    }
+
+    /// A shortcut to `==` that looks into no container.
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        self.marks == other.marks
+            && match (&self.data, &other.data) {
+                (Data::List(a), Data::List(b))
+                | (Data::Set(a), Data::Set(b))
+                | (Data::Tuple(a), Data::Tuple(b)) => Arc::ptr_eq(a, b),
+                (Data::Map(a), Data::Map(b)) | (Data::Object(a), Data::Object(b)) => Arc::ptr_eq(a, b),
+                // Equal numbers may differ in precision.
+                (Data::Number(a), Data::Number(b)) => a.is_identical(b),
+                (a, b) => a == b,
+            }
+    }
+
+    /// Whether it is a text or container that no other value holds, as one is that was just built.
+    pub fn is_unshared(&self) -> bool {
+        match &self.data {
+            Data::String(text) => Arc::strong_count(text) == 1,
+            Data::List(seq) | Data::Set(seq) | Data::Tuple(seq) => Arc::strong_count(seq) == 1,
+            Data::Map(dict) | Data::Object(dict) => Arc::strong_count(dict) == 1,
+            _ => false,
+        }
     }
 
     pub fn data(&self) -> &Data {

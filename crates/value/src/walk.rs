@@ -1,6 +1,6 @@
 //! Operations that reach into a value.
 
-use crate::{Data, Marks, Path, Step, Type, Value};
+use crate::{Data, Marks, Path, Step, Value};
 
 impl Value {
     /// The child that `step` names. Attribute and key steps are interchangeable.
@@ -20,24 +20,24 @@ impl Value {
     /// In a list, set or map, `change` must keep each element's type.
     #[must_use]
     pub fn map_children(&self, mut change: impl FnMut(Option<Step>, &Value) -> Value) -> Value {
-        let element = || self.ty().element().cloned().unwrap_or(Type::Dynamic);
-        let mut indexed = |items: &[Value]| -> Vec<Value> {
-            items.iter().enumerate().map(|(index, item)| change(Some(Step::Index(index)), item)).collect()
+        let (items, entries) = (self.items().unwrap_or_default(), self.entries().unwrap_or_default());
+        let children: Vec<Value> = match self.data() {
+            Data::List(_) | Data::Tuple(_) => {
+                items.iter().enumerate().map(|(index, item)| change(Some(Step::Index(index)), item)).collect()
+            }
+            Data::Set(_) => items.iter().map(|item| change(None, item)).collect(),
+            Data::Map(_) => {
+                entries.iter().map(|(key, item)| change(Some(Step::Key(key.clone())), item)).collect()
+            }
+            _ => entries.iter().map(|(key, item)| change(Some(Step::Attr(key.clone())), item)).collect(),
         };
-        let rebuilt = match self.data() {
-            Data::List(seq) => Value::list(element(), indexed(seq)),
-            Data::Tuple(seq) => Value::tuple(indexed(seq)),
-            Data::Set(seq) => Value::set(element(), seq.iter().map(|item| change(None, item)).collect()),
-            Data::Map(dict) => Value::map(
-                element(),
-                dict.iter().map(|(key, item)| (key.clone(), change(Some(Step::Key(key.clone())), item))),
-            ),
-            Data::Object(dict) => Value::object(
-                dict.iter().map(|(key, item)| (key.clone(), change(Some(Step::Attr(key.clone())), item))),
-            ),
-            _ => return self.clone(),
-        };
-        rebuilt.marked(self.marks())
+        // What has not changed stays shared, and a set needs no new sort.
+        let own = items.iter().chain(entries.iter().map(|(_, item)| item));
+        if own.zip(&children).all(|(old, new)| old.is_clone_of(new)) {
+            self.clone()
+        } else {
+            self.with_children(children)
+        }
     }
 
     /// Drops the marks at every depth.

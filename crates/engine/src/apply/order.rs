@@ -127,21 +127,33 @@ fn add_tasks<'p>(
 }
 
 fn link_dependencies(walk: &Walk, plan: &Plan, planned: &[Planned], tasks: &mut Tasks<Task>) {
-    let mut groups = HashMap::<Group, BTreeMap<Role, Members>>::new();
-    for (change, role, task) in planned {
-        for group in groups_of(&change.address.instance) {
-            let members = groups.entry(group).or_default().entry(*role).or_default();
-            members.tasks.push(*task);
-            members.provider = Some(&change.provider.source);
+    let (mut numbers, mut groups) = (HashMap::<Group, usize>::new(), Vec::<BTreeMap<Role, Members>>::new());
+    // The instances of a block come together, and mostly have the same dependencies.
+    let blocks = || planned.chunk_by(|(a, ..), (b, ..)| a.address.instance.is_beside(&b.address.instance));
+    for block in blocks() {
+        for group in groups_of(&block[0].0.address.instance) {
+            let number = *numbers.entry(group).or_insert(groups.len());
+            groups.resize_with(numbers.len(), BTreeMap::new);
+            for (change, role, task) in block {
+                let members = groups[number].entry(*role).or_default();
+                members.tasks.push(*task);
+                members.provider = Some(&change.provider.source);
+            }
         }
     }
-    for (change, role, task) in planned {
+    let dependencies = |(change, ..): &Planned| {
         let recorded = plan.prior.objects.get(&change.address).map(|record| &record.dependencies);
-        let configured =
-            || walk.graph.declaration(&change.address.instance).map(|it| walk.graph.dependencies(it.id));
-        let Some(dependencies) = recorded.or_else(configured) else { continue };
-        for group in groups_needed(&change.address.instance, dependencies) {
-            for (their_role, needed) in groups.get_mut(&group).into_iter().flatten() {
+        recorded
+            .or_else(|| Some(walk.graph.dependencies(walk.graph.declaration(&change.address.instance)?.id)))
+    };
+    for alike in blocks().flat_map(|block| block.chunk_by(|a, b| dependencies(a) == dependencies(b))) {
+        let Some(dependencies) = dependencies(&alike[0]) else { continue };
+        let needed = groups_needed(&alike[0].0.address.instance, dependencies);
+        let needed = needed.iter().filter_map(|group| numbers.get(group));
+        for (number, (change, role, task)) in
+            needed.flat_map(|number| alike.iter().map(move |it| (*number, it)))
+        {
+            for (their_role, needed) in &mut groups[number] {
                 // A provider may be configured from the very object that must outlive its own objects.
                 let between_deletes = if needed.provider == Some(&change.provider.source) {
                     Edge::Firm

@@ -171,7 +171,8 @@ impl Planner<'_, '_> {
         };
         let mut change = Change {
             action: diff.action,
-            after: diff.after.value,
+            // Most objects do not change, and need only one copy.
+            after: if diff.after.value == change.before { change.before.clone() } else { diff.after.value },
             replace_paths: diff.replace_paths,
             reason: diff.reason,
             ..change

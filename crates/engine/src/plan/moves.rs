@@ -25,11 +25,40 @@ struct Statement<'c> {
     block: &'c trueform_config::Moved,
 }
 
-fn statements(config: &Config) -> Vec<Statement<'_>> {
-    let modules = config.modules.iter();
-    modules
-        .flat_map(|node| node.module.moved.iter().map(|block| Statement { module: &node.path, block }))
-        .collect()
+struct Statements<'c> {
+    all: Vec<Statement<'c>>,
+    /// Their positions, by the name and key that `from` ends in. There may be one for each instance.
+    by_source: HashMap<(&'c str, &'c InstanceKey), Vec<usize>>,
+}
+
+impl<'c> Statements<'c> {
+    fn of(config: &'c Config) -> Self {
+        let modules = config.modules.iter();
+        let all: Vec<_> = modules
+            .flat_map(|node| node.module.moved.iter().map(|block| Statement { module: &node.path, block }))
+            .collect();
+        let mut by_source = HashMap::<_, Vec<_>>::new();
+        for (position, from) in all.iter().map(|statement| &statement.block.from).enumerate() {
+            let resource = from.resource.as_ref().map(|(resource, key)| (&*resource.name, key));
+            if let Some(source) =
+                resource.or_else(|| from.module.0.last().map(|step| (&*step.call, &step.key)))
+            {
+                by_source.entry(source).or_default().push(position);
+            }
+        }
+        Self { all, by_source }
+    }
+
+    /// The position of each statement that is about `address`, and where it leads.
+    fn about(&self, address: &InstanceAddress) -> BTreeMap<usize, InstanceAddress> {
+        let calls = address.module.0.iter().map(|step| (&*step.call, &step.key));
+        let parts = calls.chain([(&*address.resource.name, &address.key)]);
+        let sources = parts.flat_map(|(name, key)| [(name, key), (name, &InstanceKey::None)]);
+        let candidates = sources.filter_map(|source| self.by_source.get(&source)).flatten();
+        candidates
+            .filter_map(|position| Some((*position, self.all[*position].destination(address)?)))
+            .collect()
+    }
 }
 
 fn last_key(target: &Target) -> Option<&InstanceKey> {
@@ -70,14 +99,10 @@ impl Statement<'_> {
 }
 
 /// Follows the statements as far as they lead. Those of a module come before its caller's, which may move it whole.
-fn destination(graph: &Graph, statements: &[Statement], address: &InstanceAddress) -> InstanceAddress {
+fn destination(graph: &Graph, statements: &Statements, address: &InstanceAddress) -> InstanceAddress {
     let (mut address, mut used) = (address.clone(), HashSet::new());
-    while let Some((position, next)) = statements
-        .iter()
-        .enumerate()
-        .rev()
-        .filter(|(position, _)| !used.contains(position))
-        .find_map(|(position, it)| Some((position, it.destination(&address)?)))
+    while let Some((position, next)) =
+        statements.about(&address).into_iter().rfind(|(position, _)| !used.contains(position))
     {
         used.insert(position);
         address = next;
@@ -109,9 +134,9 @@ fn implied_key(repeat: &Repeat, key: &InstanceKey) -> InstanceKey {
 
 /// `renames` start from where the configuration's own moves end.
 pub(super) fn apply(graph: &Graph, state: &State, renames: &[(InstanceAddress, InstanceAddress)]) -> Moved {
-    let statements = statements(graph.config);
+    let statements = Statements::of(graph.config);
     let mut moved =
-        Moved { state: state.clone(), previous: HashMap::new(), diagnostics: check(graph, &statements) };
+        Moved { state: state.clone(), previous: HashMap::new(), diagnostics: check(graph, &statements.all) };
     let recorded =
         state.objects.keys().map(|address| &address.instance).filter(|address| address.is_managed());
     let instances = recorded.chain(state.extension.interrupted.keys());
@@ -206,9 +231,10 @@ fn check(graph: &Graph, statements: &[Statement]) -> Diagnostics {
 
 /// An address cannot be both declared and moved away from.
 pub(super) fn check_sources_are_gone<'a>(walk: &Walk, declared: impl Iterator<Item = &'a ObjectAddress>) {
-    let mut statements = statements(walk.graph.config);
+    let (statements, mut reported) = (Statements::of(walk.graph.config), HashSet::new());
     for ObjectAddress { instance, .. } in declared {
-        for statement in statements.extract_if(.., |statement| statement.destination(instance).is_some()) {
+        for position in statements.about(instance).into_keys().filter(|position| reported.insert(*position)) {
+            let statement = &statements.all[position];
             let detail = format!(
                 "This block moves {instance}, which is still declared. Remove that declaration, or this block."
             );

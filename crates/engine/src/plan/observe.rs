@@ -39,7 +39,9 @@ impl Planner<'_, '_> {
                 let Record { dependencies, tainted, create_before_destroy, .. } = record.clone();
                 let fresh =
                     Record { dependencies, tainted, create_before_destroy, ..client.record(snapshot)? };
-                self.prior.borrow_mut().objects.insert(client.address.clone(), fresh);
+                if fresh != *record {
+                    self.prior.borrow_mut().objects.insert(client.address.clone(), fresh);
+                }
                 snapshot.value.clone()
             }
         };

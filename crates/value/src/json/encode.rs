@@ -67,7 +67,10 @@ fn write_value(out: &mut String, value: &Value, ty: Option<&Type>) -> Result<(),
 pub fn write_string(out: &mut String, text: &str) {
     out.reserve(text.len() + 2);
     out.push('"');
-    for c in text.chars() {
+    let is_special = |byte: u8| matches!(byte, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&' | 0x80..);
+    let (plain, rest) = text.split_at(text.bytes().position(is_special).unwrap_or(text.len()));
+    out.push_str(plain);
+    for c in rest.chars() {
         match c {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),

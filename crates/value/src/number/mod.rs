@@ -44,6 +44,16 @@ impl Number {
         Self { form: Form::Infinite { negative }, precision: f64::MANTISSA_DIGITS }
     }
 
+    /// Whether one is certain to behave as the other does, which equal numbers need not.
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        self.precision == other.precision
+            && match (&self.form, &other.form) {
+                (Form::Small(a), Form::Small(b)) => a == b,
+                (Form::Big(a), Form::Big(b)) => Arc::ptr_eq(a, b),
+                _ => false,
+            }
+    }
+
     fn zero(negative: bool, precision: u32) -> Self {
         Self { form: if negative { Form::NegativeZero } else { Form::Small(0) }, precision }
     }
