@@ -102,7 +102,7 @@ pub(crate) fn describe(diagnostics: &[Diagnostic], sources: &Sources, dir: &str)
         |Diagnostic { summary, detail, span, address, .. }| {
             let place = span.and_then(|span| {
                 let source = sources.get(span.file)?;
-                let line = 1 + source.text.get(..span.start as usize)?.matches('\n').count();
+                let (line, _) = source.line_at(span.start as usize);
                 Some(format!("{}, line {line}", std::path::Path::new(dir).join(&*source.name).display()))
             });
             let parts = [place.as_ref(), address.as_ref(), Some(summary), Some(detail)].into_iter().flatten();

@@ -12,7 +12,7 @@ mod uses;
 
 pub use constraint::Constraint;
 pub use decode::{decode_body, span_of_path};
-pub use expr::{evaluate, evaluate_constant, traverse};
+pub use expr::{Memo, evaluate, evaluate_constant, traverse};
 pub use scope::Scope;
 pub use suggest::suggest;
 pub use uses::Uses;

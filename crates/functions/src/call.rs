@@ -43,7 +43,7 @@ pub(crate) type Outcome<T = Value> = Result<T, CallError>;
 /// Arguments that passed the function's signature. The accessors are for those that it makes certain.
 pub(crate) struct Call<'a> {
     pub arguments: Vec<Value>,
-    pub environment: &'a dyn Environment,
+    pub outside: &'a dyn Fn() -> &'a dyn Environment,
     pub result_type: Type,
 }
 
@@ -56,6 +56,10 @@ impl std::ops::Index<usize> for Call<'_> {
 }
 
 impl Call<'_> {
+    pub fn environment(&self) -> &dyn Environment {
+        (self.outside)()
+    }
+
     pub fn str(&self, index: usize) -> &str {
         self[index].as_str().unwrap_or_default()
     }

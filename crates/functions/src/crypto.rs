@@ -36,14 +36,14 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("sha256", STR, Shape::String, |call| hex(&Sha256::digest(call.str(0)))),
     Function::new("sha512", STR, Shape::String, |call| hex(&Sha512::digest(call.str(0)))),
     Function::new("uuid", &[], Shape::String, |call| {
-        call.environment.now().map_or(Ok(call.unknown()), |_| text(Uuid::new_v4().to_string()))
+        call.environment().now().map_or(Ok(call.unknown()), |_| text(Uuid::new_v4().to_string()))
     }),
     Function::new("uuidv5", &[string("namespace"), string("name")], Shape::String, uuidv5),
 ];
 
 fn of_file<D: Digest + Write>(call: &Call) -> Outcome<Vec<u8>> {
     let mut digest = D::new();
-    copy(call.environment, call.str(0), true, &mut digest).map_err(|message| CallError::at(0, message))?;
+    copy(call.environment(), call.str(0), true, &mut digest).map_err(|message| CallError::at(0, message))?;
     Ok(digest.finalize().to_vec())
 }
 
@@ -56,7 +56,7 @@ fn base64(digest: &[u8]) -> Outcome {
 }
 
 fn bcrypt(call: &Call) -> Outcome {
-    if call.environment.now().is_none() {
+    if call.environment().now().is_none() {
         return Ok(call.unknown());
     }
     let cost = match call.arguments.len() {

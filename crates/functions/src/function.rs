@@ -149,7 +149,12 @@ impl Function {
         self.parameters.get(index).or(self.rest.as_ref()).map(|parameter| parameter.name)
     }
 
-    pub fn call(&self, mut arguments: Vec<Value>, environment: &dyn Environment) -> Result<Value, CallError> {
+    /// `outside` is called only if the result depends on more than the arguments.
+    pub fn call<'a>(
+        &self,
+        mut arguments: Vec<Value>,
+        outside: &'a dyn Fn() -> &'a dyn Environment,
+    ) -> Result<Value, CallError> {
         self.check_arity(arguments.len())?;
         let (mut marks, mut is_unknown, mut is_untyped) = (Marks::NONE, false, false);
         let parameters = self.parameters.iter().chain(self.rest.iter().cycle());
@@ -172,7 +177,7 @@ impl Function {
         if is_untyped {
             return Ok(Value::dynamic().marked(marks));
         }
-        let mut call = Call { arguments, environment, result_type: Type::Dynamic };
+        let mut call = Call { arguments, outside, result_type: Type::Dynamic };
         call.result_type = match self.returns {
             Returns::Fixed(shape) => shape.ty(),
             Returns::Computed(result_type) => result_type(&call)?,

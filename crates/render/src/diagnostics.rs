@@ -58,14 +58,15 @@ fn snippet(out: &mut String, span: Span, source: &Source, headers: &mut Headers,
     let text = &*source.text;
     let (start, end) =
         (text.floor_char_boundary(span.start as usize), text.floor_char_boundary(span.end as usize));
-    let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-    let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |newline| start + newline);
-    let number = text[..start].matches('\n').count() + 1;
+    let (number, line) = source.line_at(start);
     let blocks = headers.entry(span.file).or_insert_with(|| block_headers(span.file, source));
-    let header = blocks.iter().rfind(|(at, _)| *at <= span.start).map(|(_, header)| format!(", in {header}"));
+    let header = blocks[..blocks.partition_point(|(at, _)| *at <= span.start)]
+        .last()
+        .map(|(_, header)| format!(", in {header}"));
     let _ = writeln!(out, "  on {} line {number}{}:", inert(&source.name), header.unwrap_or_default());
-    let from = line_start.max(text.floor_char_boundary(start.saturating_sub(WIDEST_LINE / 2)));
-    let to = line_end.min(text.floor_char_boundary(from + WIDEST_LINE)).max(start);
+    let from = line.start.max(text.floor_char_boundary(start.saturating_sub(WIDEST_LINE / 2)));
+    let to = line.end.min(text.floor_char_boundary(from + WIDEST_LINE)).max(start);
+    let to = text[start..to].find('\r').map_or(to, |at| start + at);
     let (before, marked) = (inert(&text[from..start]), inert(&text[start..end.clamp(start, to)]));
     let _ = writeln!(out, "{number:>4}: {}", inert(&text[from..to]));
     let pad: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();

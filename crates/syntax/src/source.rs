@@ -1,5 +1,8 @@
 //! Source files, and places in them.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use trueform_value::Str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +29,19 @@ pub struct Source {
     /// The name shown to users.
     pub name: Str,
     pub text: Str,
+    /// Where the newlines are. A file may have as many errors as lines.
+    newlines: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    /// The number of the line that has this byte, from 1, and its range without the newline.
+    pub fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let newlines =
+            self.newlines.get_or_init(|| self.text.match_indices('\n').map(|(at, _)| at).collect());
+        let before = newlines.partition_point(|newline| *newline < offset);
+        let start = before.checked_sub(1).map_or(0, |last| newlines[last] + 1);
+        (before + 1, start..newlines.get(before).copied().unwrap_or(self.text.len()))
+    }
 }
 
 /// Every text that a span may point into.
@@ -34,7 +50,7 @@ pub struct Sources(Vec<Source>);
 
 impl Sources {
     pub fn add(&mut self, name: impl Into<Str>, text: impl Into<Str>) -> FileId {
-        self.0.push(Source { name: name.into(), text: text.into() });
+        self.0.push(Source { name: name.into(), text: text.into(), newlines: OnceLock::new() });
         FileId(self.0.len() as u32 - 1)
     }
 

@@ -98,6 +98,7 @@ pub(crate) async fn run(
     plan: &Plan,
     given: &BTreeMap<Str, Value>,
 ) -> Result<Applied, Diagnostics> {
+    graph.check_depth()?;
     let walk = walk_of(engine, graph, plan, plan.goal, given);
     order::arrange(&walk, plan)?;
     let (mut state, replaced) = (plan.prior.clone(), replaced_targets(graph, plan));

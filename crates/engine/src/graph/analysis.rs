@@ -9,9 +9,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use trueform_address::Mode;
+use trueform_syntax::Diagnostic;
 use trueform_value::Str;
 
 use super::{Graph, Kind, NodeId, ResourceNode};
+
+/// A chain of 8,000 blocks stays within it, and its state within what can be read again.
+const MAX_LISTED: usize = 32_000_000;
 
 pub(super) struct Analysis {
     /// Every resource, sorted by address.
@@ -58,6 +62,26 @@ impl Analysis {
 impl Graph<'_> {
     fn analysis(&self) -> &Analysis {
         self.analysis.get_or_init(|| Analysis::new(self))
+    }
+
+    /// Refuses chains whose records would not fit a state. It counts only each block's longest chain.
+    pub fn check_depth(&self) -> Result<(), Diagnostic> {
+        let (mut depths, mut listed) = (vec![0; self.nodes.len()], 0);
+        for &id in &self.order {
+            let below = |need: &NodeId| depths[*need] + usize::from(self.resource(*need).is_some());
+            depths[id] = self.nodes[id].needs.iter().map(below).max().unwrap_or_default();
+            let Some(resource) = self.resource(id) else { continue };
+            listed += depths[id];
+            if listed > MAX_LISTED {
+                let detail = format!(
+                    "The state lists all that each block depends on, directly or not. Here that exceeds the limit of {MAX_LISTED} entries. Split the configuration. Nothing was changed."
+                );
+                return Err(
+                    Diagnostic::error("Chain of resources too long", detail).at(resource.block.body.span)
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The resources that a node depends on, directly or not.

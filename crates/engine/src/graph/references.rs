@@ -11,6 +11,9 @@ use super::{Graph, Kind, NodeId};
 use crate::walk::{misplaced, static_address};
 
 /// How the references of one place count.
+/// Each searches all of its module's names for a near one. Further ones show once these are mended.
+const MOST_ERRORS: usize = 100;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Value,
@@ -27,7 +30,9 @@ struct Connector<'g, 'a> {
 
 pub(super) fn connect(graph: &mut Graph, errors: &mut Diagnostics) {
     for node in 0..graph.nodes.len() {
-        Connector { graph, errors, node }.connect();
+        if errors.len() < MOST_ERRORS {
+            Connector { graph, errors, node }.connect();
+        }
     }
     // Now that every join and pick exists: a module's nodes come after its call, and before the call's end.
     for module in 1..graph.names.len() {
@@ -313,9 +318,7 @@ fn resource_uses<'a>(block: &'a Resource, uses: &mut Uses<'a>, about_itself: &mu
 }
 
 pub(crate) fn undeclared<'n>(what: &str, name: &str, known: impl Iterator<Item = &'n Str>) -> Diagnostic {
-    let mut known: Vec<&str> = known.map(|name| &**name).collect();
-    known.sort_unstable();
-    let way_out = suggest(name, known).map_or_else(
+    let way_out = suggest(name, known.map(|name| &**name)).map_or_else(
         || "Declare it, or correct the name.".to_owned(),
         |near| format!("Did you mean {near:?}?"),
     );

@@ -13,7 +13,6 @@ mod stamp;
 use std::sync::Arc;
 
 use trueform_address::{InstanceAddress, Mode, ObjectAddress, ProviderAddress};
-use trueform_eval::decode_body;
 use trueform_observe::Unobserved;
 use trueform_plan::{Change, Hold};
 use trueform_state::State;
@@ -88,7 +87,7 @@ impl<'i> Instance<'i, '_> {
     /// Its evaluated arguments, with their marks.
     pub fn config(&self) -> Outcome<Value> {
         let (body, block) = (&self.resource.block.body, &self.resource.schema.block);
-        let config = decode_body(body, block, &self.frame())?;
+        let config = self.module.memo.decode_body(body, block, &self.frame())?;
         self.walk.engine.secrets.learn(&stored::mark(&config, &[], &self.resource.schema));
         let is_write_only = |path: &trueform_value::Path| {
             (1..=path.0.len()).any(|length| {

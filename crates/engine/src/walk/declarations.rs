@@ -76,7 +76,7 @@ impl<'w> Walk<'w> {
         let name = &variable.name;
         let argument = self.graph.config.call_of(module.id).and_then(|(_, call)| call.argument(name));
         let given = match (&module.parent, argument) {
-            (Some(parent), Some(expr)) => Some(evaluate(
+            (Some(parent), Some(expr)) => Some(parent.memo.evaluate(
                 expr,
                 &Frame::new(self, parent).with_each(module.each.get().unwrap_or(&Each::None)),
             )?),

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use trueform_address::{InstanceAddress, InstanceKey, ModuleAddress, ObjectAddress};
 use trueform_config::ModuleId;
+use trueform_eval::Memo;
 use trueform_value::Value;
 
 use super::{Each, Shape, Task, Walk};
@@ -23,6 +24,8 @@ pub(crate) struct ModuleInstance {
     pub parent: Option<Rc<ModuleInstance>>,
     /// Set once the call's expansion has confirmed this instance.
     pub each: OnceCell<Each>,
+    /// For the arguments of its repeated resources and calls.
+    pub memo: Memo,
     slots: Vec<Slot>,
 }
 
@@ -94,6 +97,7 @@ impl Walk<'_> {
             address,
             parent,
             each: OnceCell::new(),
+            memo: Memo::default(),
             slots: slots.collect(),
         });
         for (&node, slot) in nodes.iter().zip(&instance.slots) {

@@ -93,6 +93,8 @@ impl Evaluator<'_> {
         };
         let (marks, discreet) = (collection.marks(), self.discreet);
         self.discreet |= !marks.is_empty();
+        let (mut pace, mut size) = (self.begin_loop(&collection), 0);
+        // Returns whether to go on.
         let mut generate = |key: Value, value: Value, contents: Contents| {
             let element =
                 Value::object([("key", key), ("value", value)]).marked(marks.without(Marks::SENSITIVE));
@@ -101,15 +103,18 @@ impl Evaluator<'_> {
             let value =
                 mark_arguments(self.body(dynamic.content, shape.schema, contents), dynamic.content, marks);
             self.bindings.pop();
+            self.spend_on(&value, block.body.span);
+            size += value.size();
             found.push(Instance {
                 value,
                 key,
                 placeholder: contents == Contents::Unknown,
                 span: block.body.span,
             });
+            self.end_turn(&mut pace, size, block.body.span)
         };
         if collection.is_known() {
-            elements(&collection).for_each(|(key, value)| generate(key, value.clone(), shape.contents));
+            elements(&collection).all(|(key, value)| generate(key, value.clone(), shape.contents));
         } else {
             generate(Value::dynamic(), Value::dynamic(), Contents::Unknown);
         }

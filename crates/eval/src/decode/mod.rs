@@ -14,14 +14,26 @@ use trueform_syntax::{Diagnostics, Span, quote};
 use trueform_value::convert::convert;
 use trueform_value::{ObjectType, Str, Type, Value};
 
-use crate::Scope;
 use crate::expr::Evaluator;
 use crate::suggest::suggest_or;
+use crate::{Memo, Scope};
 
 /// Evaluates the body of a resource or provider, whose meta-arguments must already be removed.
 /// Arguments that it does not set are null.
 pub fn decode_body(body: &Body, schema: &schema::Block, scope: &dyn Scope) -> Result<Value, Diagnostics> {
-    Evaluator::run(Some(scope), |evaluator| evaluator.body(body, schema, Contents::Evaluated))
+    Evaluator::run(Some(scope), None, |evaluator| evaluator.body(body, schema, Contents::Evaluated))
+}
+
+impl Memo {
+    /// Like [`decode_body`].
+    pub fn decode_body(
+        &self,
+        body: &Body,
+        schema: &schema::Block,
+        scope: &dyn Scope,
+    ) -> Result<Value, Diagnostics> {
+        Evaluator::run(Some(scope), Some(self), |evaluator| evaluator.body(body, schema, Contents::Evaluated))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,11 +84,13 @@ impl Evaluator<'_> {
             }
         }
         blocks.extend(body.blocks.iter().map(Cow::Borrowed));
-        if matches!(blocks.first(), Some(Cow::Owned(_))) {
+        let has_converted = matches!(blocks.first(), Some(Cow::Owned(_)));
+        if has_converted {
             blocks.sort_by_key(|block| block.kind.span);
         }
 
-        let mut instances = self.instances_by_type(&blocks, schema, contents);
+        let mut instances = self
+            .forgetting(has_converted, |evaluator| evaluator.instances_by_type(&blocks, schema, contents));
         for ((name, declared), (_, value)) in schema.attributes.iter().zip(&mut entries) {
             match instances.remove(&**name).filter(|found| !found.is_empty()) {
                 Some(found) => *value = self.blocks_as_argument(name, &declared.ty, found, body),

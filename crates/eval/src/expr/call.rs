@@ -1,5 +1,6 @@
 //! Function calls, and the two functions that take expressions: `try` and `can`.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
 use trueform_functions::{CallError, lookup, names};
@@ -8,6 +9,7 @@ use trueform_syntax::{Diagnostics, Span, quote};
 use trueform_value::{Data, Type, Value};
 
 use super::Evaluator;
+use super::memo::Source;
 use super::template_functions::TemplateSource;
 use crate::Scope;
 use crate::scope::provider_function;
@@ -42,16 +44,27 @@ impl Evaluator<'_> {
         span: Span,
     ) -> Value {
         if let Some((provider, function)) = provider_function(name) {
+            self.reuse.reads(Source::Changing);
             return self.recover(scope.call_provider(provider, function, arguments, span));
         }
-        let function = lookup(name);
+        let (function, given) = (lookup(name), arguments.iter().map(Value::size).sum());
+        let looks_outside = Cell::new(function.is_none());
+        let outside = || {
+            looks_outside.set(true);
+            scope.environment()
+        };
         let result = match (function, name) {
-            (Some(function), _) => function.call(arguments, scope.environment()),
+            (Some(function), _) => function.call(arguments, &outside),
             (None, "templatefile") => {
                 self.render(TemplateSource::File(scope.environment()), &arguments, span)
             }
             (None, _) => self.render(TemplateSource::String, &arguments, span),
         };
+        if looks_outside.get() {
+            self.reuse.reads(Source::Changing);
+        }
+        let growth = result.as_ref().map_or(0, |value| value.size().saturating_sub(given));
+        self.spend(growth / size_of::<Value>(), span);
         if let (Ok(value), "nonsensitive") = (&result, name) {
             scope.revealed(value);
         }

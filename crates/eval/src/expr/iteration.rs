@@ -50,10 +50,11 @@ impl Evaluator<'_> {
         let mut results =
             Results { marks: collection.marks(), undecided: !collection.is_known(), ..Results::default() };
         if self.check_condition(each, bound, &mut results) {
+            let mut pace = self.begin_loop(&collection);
             for (key, value) in elements(&collection) {
                 self.bind(each, bound, key, value.clone());
                 self.add_element(each, &mut results);
-                if !self.fits(results.size, each.value.span) {
+                if !self.end_turn(&mut pace, results.size, each.value.span) {
                     break;
                 }
             }

@@ -12,6 +12,7 @@ mod call;
 mod conditional;
 mod iteration;
 mod limits;
+mod memo;
 mod operators;
 mod splat;
 mod template;
@@ -25,15 +26,17 @@ use trueform_value::convert::convert;
 use trueform_value::{Data, Marks, Refinements, Str, Type, Value};
 
 use crate::Scope;
+pub use memo::Memo;
+use memo::{Reuse, Source};
 use template_functions::Rendering;
 
 pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostics> {
-    Evaluator::run(Some(scope), |evaluator| evaluator.eval(expr))
+    Evaluator::run(Some(scope), None, |evaluator| evaluator.eval(expr))
 }
 
 /// Evaluates without variables or functions, as for a variable's default or a `.tfvars` file.
 pub fn evaluate_constant(expr: &Expr) -> Result<Value, Diagnostics> {
-    Evaluator::run(None, |evaluator| evaluator.eval(expr))
+    Evaluator::run(None, None, |evaluator| evaluator.eval(expr))
 }
 
 pub(crate) struct Evaluator<'s> {
@@ -47,14 +50,18 @@ pub(crate) struct Evaluator<'s> {
     /// Set inside a branch that is evaluated only for its type and marks.
     untaken: bool,
     depth: usize,
+    /// A measure of the work so far.
+    steps: usize,
     /// The limit that was passed. Nothing more is evaluated then.
     exceeded: Option<Diagnostic>,
     rendering: Rendering,
+    reuse: Reuse<'s>,
 }
 
 impl<'s> Evaluator<'s> {
     pub fn run(
         scope: Option<&'s dyn Scope>,
+        memo: Option<&'s Memo>,
         work: impl FnOnce(&mut Self) -> Value,
     ) -> Result<Value, Diagnostics> {
         let mut evaluator = Self {
@@ -64,8 +71,10 @@ impl<'s> Evaluator<'s> {
             discreet: false,
             untaken: false,
             depth: 0,
+            steps: 0,
             exceeded: None,
             rendering: Rendering::default(),
+            reuse: Reuse::new(memo),
         };
         let value = work(&mut evaluator);
         if let Some(limit) = evaluator.exceeded {
@@ -81,9 +90,15 @@ impl<'s> Evaluator<'s> {
     }
 
     pub fn eval(&mut self, expr: &Expr) -> Value {
-        if self.exceeded.is_some() {
-            return Value::dynamic();
+        match &expr.kind {
+            _ if !self.spend(1, expr.span) => Value::dynamic(),
+            ExprKind::Literal(value) => value.clone(),
+            ExprKind::Traversal(traversal) => self.variable(traversal),
+            _ => self.once(expr, |evaluator| evaluator.compute(expr)),
         }
+    }
+
+    fn compute(&mut self, expr: &Expr) -> Value {
         self.depth += 1;
         let value = match &expr.kind {
             ExprKind::Literal(value) => value.clone(),
@@ -106,6 +121,7 @@ impl<'s> Evaluator<'s> {
             expr.kind,
             ExprKind::Tuple(_) | ExprKind::Object(_) | ExprKind::Call(_) | ExprKind::For(_)
         );
+        self.spend_on(&value, expr.span);
         if is_built { self.bounded(value, expr.span) } else { value }
     }
 
@@ -138,6 +154,7 @@ impl<'s> Evaluator<'s> {
 
     fn recover(&mut self, result: Result<Value, Diagnostic>) -> Value {
         result.unwrap_or_else(|error| {
+            self.steps += limits::STEPS_OF_AN_ERROR;
             self.errors.push(error);
             Value::dynamic()
         })
@@ -164,9 +181,14 @@ impl<'s> Evaluator<'s> {
     }
 
     fn variable(&mut self, traversal: &Traversal) -> Value {
-        let bound = self.bindings.iter().rev().find(|(name, _)| *name == traversal.root.text);
+        let bound = self.bindings.iter().rposition(|(name, _)| *name == traversal.root.text);
+        self.reuse.reads(match (bound, &*traversal.root.text) {
+            (Some(position), _) => Source::Binding(position),
+            (None, "count" | "each" | "self") => Source::Changing,
+            (None, _) => Source::Fixed,
+        });
         let start = match (bound, self.scope) {
-            (Some((_, value)), _) => Ok((value.clone(), 0)),
+            (Some(position), _) => Ok((self.bindings[position].1.clone(), 0)),
             (None, Some(scope)) => scope.resolve(traversal),
             (None, None) => {
                 let detail = format!(

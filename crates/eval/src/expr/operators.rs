@@ -63,6 +63,9 @@ impl Evaluator<'_> {
                 let equal = left.value.equals(&right.value);
                 Some(equal.as_bool().map_or(equal.clone(), |truth| Value::bool(!truth).marked(equal.marks())))
             }
+            _ if !failed && left.value.as_number().is_some() && right.value.as_number().is_some() => {
+                self.numeric(operator, &left.value, &right.value, left.span.to(right.span))
+            }
             _ => {
                 let sides = self.sides(operator, &Type::Number, left, right);
                 sides

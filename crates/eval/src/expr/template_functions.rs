@@ -107,12 +107,13 @@ impl Evaluator<'_> {
         if self.rendering.too_deep {
             return Err(Diagnostics::new());
         }
+        self.spend(text.len(), call);
         let template = parse_nested_template(call.file, text, self.depth)?;
         let discreet = self.discreet;
         check_variables(&template, &bindings, discreet || !marks.is_empty())?;
         self.discreet |= !marks.is_empty();
         let outer = std::mem::replace(&mut self.bindings, bindings);
-        let (value, errors) = self.eval_aside(&template);
+        let (value, errors) = self.forgetting(true, |evaluator| evaluator.eval_aside(&template));
         (self.bindings, self.discreet) = (outer, discreet);
         if errors.is_empty() { Ok(value.marked(marks)) } else { Err(errors) }
     }

@@ -24,6 +24,16 @@ fn check_expressions(cases: &str) {
 }
 
 #[test]
+fn a_loop_ends_early_only_if_every_turn_is_costly() {
+    let run = |is_costly: &str| {
+        let turn = format!(r#"can(indent({is_costly} ? 5e7 : 1, "\n${{at}}"))"#);
+        eval(&format!("length([for at in range(1000) : at if {turn}])"))
+    };
+    assert_eq!(run("true").unwrap_err()[0].summary, "Too much to evaluate");
+    assert_eq!(run("at > 0 && at < 6"), Ok(Value::number(1000)));
+}
+
+#[test]
 fn operators() {
     check_expressions(include_str!("cases/operators.txt"));
 }

@@ -1,4 +1,5 @@
 mod bodies;
 mod expressions;
+mod memo;
 mod support;
 mod uses;

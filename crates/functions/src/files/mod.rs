@@ -25,7 +25,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         text(clean(call.str(0).trim_end_matches(|c| c != '/')))
     }),
     Function::new("file", MARKED_PATH, Shape::String, |call| {
-        Ok(Value::string(read_text(call.environment, call.str(0)).map_err(bad_path)?)
+        Ok(Value::string(read_text(call.environment(), call.str(0)).map_err(bad_path)?)
             .marked(call.outer_marks()))
     }),
     Function::new("filebase64", MARKED_PATH, Shape::String, |call| {
@@ -39,7 +39,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         fileset,
     ),
     Function::new("pathexpand", PATH, Shape::String, |call| {
-        text(expand_home(call.environment, call.str(0)).map_err(bad_path)?)
+        text(expand_home(call.environment(), call.str(0)).map_err(bad_path)?)
     }),
 ];
 
@@ -49,7 +49,7 @@ fn bad_path(message: String) -> CallError {
 
 /// The bytes of the file that the first argument names.
 fn contents(call: &Call) -> Outcome<Vec<u8>> {
-    read_bytes(call.environment, call.str(0)).map_err(bad_path)
+    read_bytes(call.environment(), call.str(0)).map_err(bad_path)
 }
 
 fn abspath(call: &Call) -> Outcome {
@@ -57,15 +57,15 @@ fn abspath(call: &Call) -> Outcome {
         return text(clean(call.str(0)));
     }
     let dir = call
-        .environment
+        .environment()
         .working_dir()
         .map_err(|error| CallError::new(format!("the working directory is not known: {error}")))?;
     text(clean(&format!("{dir}/{}", call.str(0))))
 }
 
 fn fileexists(call: &Call) -> Outcome {
-    let path = clean(&expand_home(call.environment, call.str(0)).map_err(bad_path)?);
-    let exists = match call.environment.file_kind(&path) {
+    let path = clean(&expand_home(call.environment(), call.str(0)).map_err(bad_path)?);
+    let exists = match call.environment().file_kind(&path) {
         Ok(FileKind::File) => true,
         Ok(FileKind::Directory) => return Err(CallError::at(0, "it is a directory, not a file")),
         Ok(FileKind::Special) => return Err(CallError::at(0, "it is a device, pipe or socket, not a file")),
@@ -77,7 +77,7 @@ fn fileexists(call: &Call) -> Outcome {
 
 fn fileset(call: &Call) -> Outcome {
     let base = clean(call.str(0));
-    let found = glob::files(call.environment, &clean(&format!("{base}/{}", call.str(1))));
+    let found = glob::files(call.environment(), &clean(&format!("{base}/{}", call.str(1))));
     let names = found
         .map_err(|reason| CallError::at(1, reason))?
         .into_iter()

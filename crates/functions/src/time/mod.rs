@@ -28,14 +28,14 @@ const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursd
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("formatdate", &[string("format"), string("time")], Shape::String, formatdate),
-    Function::new("plantimestamp", &[], Shape::String, |call| clock(call, call.environment.plan_time()))
+    Function::new("plantimestamp", &[], Shape::String, |call| clock(call, call.environment().plan_time()))
         .nullable(),
     Function::new("timeadd", &[string("timestamp"), string("duration")], Shape::String, timeadd).nullable(),
     Function::new("timecmp", &[string("timestamp_a"), string("timestamp_b")], Shape::Number, |call| {
         let (a, b) = (moment(call, 0, Dialect::Lenient)?, moment(call, 1, Dialect::Lenient)?);
         Ok(Value::number(a.instant().cmp(&b.instant()) as i64))
     }),
-    Function::new("timestamp", &[], Shape::String, |call| clock(call, call.environment.now())),
+    Function::new("timestamp", &[], Shape::String, |call| clock(call, call.environment().now())),
 ];
 
 fn clock(call: &Call, time: Option<SystemTime>) -> Outcome {

@@ -49,7 +49,7 @@ impl Environment for Looping {
 }
 
 fn result(name: &str, given: &str) -> String {
-    json::encode_plain(&lookup(name).unwrap().call(arguments(given), &Looping).unwrap()).unwrap()
+    json::encode_plain(&lookup(name).unwrap().call(arguments(given), &|| &Looping).unwrap()).unwrap()
 }
 
 #[test]

@@ -12,7 +12,7 @@ use trueform_functions::{CallError, Sealed, lookup};
 use trueform_value::{Value, json};
 
 fn try_call(name: &str, arguments: &[Value]) -> Result<Value, CallError> {
-    lookup(name).unwrap().call(arguments.to_vec(), &Sealed)
+    lookup(name).unwrap().call(arguments.to_vec(), &|| &Sealed)
 }
 
 fn call(name: &str, arguments: &[Value]) -> Value {

@@ -9,6 +9,7 @@ mod state;
 mod values;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde_json::{Value as Json, json};
 use trueform_state::Output;
@@ -69,11 +70,11 @@ fn diagnostic(diagnostic: &Diagnostic, sources: &Sources) -> Json {
 
 /// The lines that the span touches.
 fn snippet(span: Span, sources: &Sources) -> Option<Json> {
-    let (text, start, end) = (&sources.get(span.file)?.text, span.start as usize, span.end as usize);
-    let from = text.get(..start)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let (source, start, end) = (sources.get(span.file)?, span.start as usize, span.end as usize);
+    let (text, (line, Range { start: from, .. })) = (&source.text, source.line_at(start));
     let to = text.get(end..)?.find(['\r', '\n']).map_or(text.len(), |newline| end + newline);
     Some(json!({
-        "context": null, "code": text.get(from..to)?, "start_line": text[..from].matches('\n').count() + 1,
+        "context": null, "code": text.get(from..to)?, "start_line": line,
         "highlight_start_offset": start - from, "highlight_end_offset": end - from, "values": [],
     }))
 }
@@ -81,9 +82,9 @@ fn snippet(span: Span, sources: &Sources) -> Option<Json> {
 fn range(span: Span, sources: &Sources) -> Option<Json> {
     let source = sources.get(span.file)?;
     let position = |byte: u32| {
-        let before = source.text.get(..byte as usize)?;
-        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        Some(json!({ "line": before.matches('\n').count() + 1, "column": column, "byte": byte }))
+        let (line, range) = source.line_at(byte as usize);
+        let column = source.text.get(range.start..byte as usize)?.chars().count() + 1;
+        Some(json!({ "line": line, "column": column, "byte": byte }))
     };
     Some(json!({ "filename": source.name, "start": position(span.start)?, "end": position(span.end)? }))
 }

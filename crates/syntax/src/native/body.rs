@@ -9,12 +9,15 @@ use crate::{Span, repeated_argument};
 /// Up to this many arguments, comparing names is cheaper than hashing them.
 const FEW_ARGUMENTS: usize = 24;
 
+/// A file with more is of another kind altogether, and is read no further.
+const MOST_ERRORS: usize = 1000;
+
 impl Parser<'_> {
     pub fn file(&mut self) -> Body {
         let mut body = empty_body(self.span(0, 0));
         loop {
             self.items(&mut body);
-            if !self.eat("}") {
+            if self.diagnostics.len() >= MOST_ERRORS || !self.eat("}") {
                 break;
             }
             let span = self.since(self.position - 1);
@@ -43,6 +46,9 @@ impl Parser<'_> {
                 self.diagnostics.push(*diagnostic);
                 (self.depth, self.newlines) = (depth, Newlines::Separate);
                 self.skip_item(start);
+            }
+            if self.diagnostics.len() >= MOST_ERRORS {
+                self.position = self.text.len();
             }
             if self.diagnostics.len() > reported && self.position == self.text.len() {
                 return true;

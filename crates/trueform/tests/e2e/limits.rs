@@ -20,9 +20,18 @@ fn output(expr: &str) -> String {
 
 #[track_caller]
 fn refuses(project: &Project, limit: &str, place: &str) {
-    let mut capped = project.command("sh");
-    capped.args(["-c", "ulimit -v 4194304; exec \"$0\" plan"]).arg(Engine::Trueform.program());
-    Ended::run(&mut capped).exits(1).says(limit).says(place);
+    capped(project, 4, "plan").exits(1).says(limit).says(place);
+}
+
+fn capped(project: &Project, gibibytes: usize, line: &str) -> Ended {
+    let script = format!("ulimit -v {}; exec \"$0\" {line}", gibibytes << 20);
+    Ended::run(project.command("sh").args(["-c", &script]).arg(Engine::Trueform.program()))
+}
+
+/// It takes no room on the disk.
+fn write_huge(project: &Project, name: &str) {
+    project.write(name, "");
+    std::fs::File::create(project.path(name)).unwrap().set_len(8 << 30).unwrap();
 }
 
 #[test]
@@ -40,6 +49,12 @@ fn expressions_and_values_are_bounded() {
         ),
         (chain("\"x\"", "[X, X, X, X, X, X, X, X, X, X]", 12), "limit of 256 MiB"),
         (chain("format(\"%1000000s\", \"\")", "\"${X}${X}${X}${X}${X}${X}${X}\"", 40), "limit of 256 MiB"),
+        (
+            output(&format!(
+                "[for a in {THOUSAND} : [for b in {THOUSAND} : a if can(indent(1e7, \"\\n${{a + b}}\"))]]"
+            )),
+            "limit of 50000000 steps",
+        ),
         (chain("1", "[X]", 1000), "limit of 200 levels"),
         (output("file(\"/dev/zero\")"), "limit of 128 MiB"),
         ("resource \"terraform_data\" \"a\" { count = 1e9 }".to_owned(), "limit of 1000000 instances"),
@@ -56,12 +71,66 @@ fn files_and_nested_repetition_are_bounded() {
     project.write("a/a/main.tf", "");
     refuses(&project, "limit of 100000 module instances", "on a/main.tf line 1");
 
-    std::fs::File::create(project.path("a/main.tf")).unwrap().set_len(8 << 30).unwrap();
+    write_huge(&project, "a/main.tf");
     refuses(&project, "limit of 64 MiB", "a/main.tf");
 
     project.write("main.tf", "");
     std::fs::rename(project.path("a/main.tf"), project.path("terraform.tfstate")).unwrap();
     refuses(&project, "limit of 2 GiB", "terraform.tfstate");
+}
+
+#[test]
+fn every_file_that_a_command_reads_whole_is_bounded() {
+    for (name, line) in [
+        (".terraform.lock.hcl", "plan"),
+        (".terraform/environment", "plan"),
+        (".terraform/terraform.tfstate", "plan"),
+        ("terraform.tfvars", "plan"),
+        ("targets", "plan -target-file=targets"),
+        ("other.tf", "fmt"),
+    ] {
+        let project = Project::new("resource \"null_resource\" \"a\" {}\n");
+        write_huge(&project, name);
+        let ended = capped(&project, 4, line);
+        assert!(ended.mentions("limit of 64 MiB") && ended.mentions(name), "{name}");
+    }
+    capped(&Project::empty(), 4, "fmt - </dev/zero").says("limit of 64 MiB");
+}
+
+#[test]
+fn a_flood_of_errors_is_cut_short() {
+    let references: String = (0..500).map(|at| format!("a{at} = local.b{at}\n")).collect();
+    for (main, summary, shown) in [
+        ("= = =\n".repeat(100_000), "Argument or block definition required", 1000),
+        ("}\n".repeat(100_000), "Unexpected closing brace", 1000),
+        (format!("locals {{\n{references}}}"), "Reference to undeclared local value", 100),
+    ] {
+        let ended = capped(&Project::new(&main), 4, "validate").exits(1).says(&format!("line {shown}"));
+        assert_eq!(ended.stderr.matches(summary).count(), shown);
+    }
+}
+
+#[test]
+fn running_out_of_memory_is_an_error_and_no_abort() {
+    let locals = (0..100).map(|at| format!("a{at} = indent(6e7, \"\\n{at}\")\n"));
+    let project = Project::new(&format!("locals {{\n{}}}", locals.collect::<String>()));
+    capped(&project, 1, "validate").exits(1).says("Out of memory");
+}
+
+#[test]
+fn a_chain_too_long_to_record_is_planned_and_not_applied() {
+    let link = |at: usize| {
+        format!("resource \"terraform_data\" \"r{}\" {{ input = terraform_data.r{at}.id }}\n", at + 1)
+    };
+    let project = Project::new(
+        &(0..8100).map(link).chain(["resource \"terraform_data\" \"r0\" {}".into()]).collect::<String>(),
+    );
+    capped(&project, 4, "apply -auto-approve")
+        .exits(1)
+        .says("8101 to add")
+        .says("limit of 32000000 entries")
+        .says("on main.tf line");
+    assert!(!project.has("terraform.tfstate"));
 }
 
 #[test]
