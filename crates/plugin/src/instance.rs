@@ -14,6 +14,7 @@ use trueform_wire::{self as wire, Method, decode};
 
 use crate::catalog::Schemas;
 use crate::process::Process;
+use crate::validated::{Question, Validated};
 
 /// The version of OpenTofu whose behaviour providers may count on.
 const ENGINE_VERSION: &str = "1.11.0";
@@ -26,6 +27,7 @@ const PLAN_CAPABILITIES: Option<wire::ClientCapabilities> =
 pub struct Instance {
     pub process: Process,
     pub schemas: Arc<Schemas>,
+    pub validated: Validated,
 }
 
 fn encode(value: &Value, ty: &Type) -> Result<Option<wire::DynamicValue>, Problem> {
@@ -200,6 +202,7 @@ impl Provider for Instance {
                 client_capabilities: CAPABILITIES,
             };
             let reply: wire::DiagnosticsReply = self.process.call(Method::Configure, request).await?;
+            self.validated.clear();
             Ok(answer(reply.diagnostics, || Ok(())))
         })
         .await
@@ -207,7 +210,12 @@ impl Provider for Instance {
 
     async fn validate(&self, kind: TypeKind, type_name: &str, config: &Value) -> Answer<()> {
         attempt(async {
-            let (config, type_name) = (encode(config, &self.type_of(kind, type_name)?)?, type_name.into());
+            let config = encode(config, &self.type_of(kind, type_name)?)?;
+            let question = config.as_ref().map(|config| Question::new(kind, type_name, config));
+            if question.as_ref().is_some_and(|question| self.validated.contains(question)) {
+                return Ok(Answer::ok(()));
+            }
+            let type_name = type_name.into();
             let reply: wire::DiagnosticsReply = match kind {
                 TypeKind::Resource => {
                     let request =
@@ -223,6 +231,9 @@ impl Provider for Instance {
                     self.process.call(Method::ValidateData, wire::ValidateData { type_name, config }).await?
                 }
             };
+            if let Some(question) = question.filter(|_| reply.diagnostics.is_empty()) {
+                self.validated.insert(question);
+            }
             Ok(answer(reply.diagnostics, || Ok(())))
         })
         .await

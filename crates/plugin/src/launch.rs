@@ -16,6 +16,9 @@ use crate::output::shortened;
 
 /// A socket's path may have 103 bytes on macOS, and the directory and file names take up to 40.
 const LONGEST_SOCKET_PARENT: usize = 60;
+/// Go's default of 100 has a provider collect garbage all through its start, and every few calls.
+/// More than this gains little time, and costs memory.
+const GO_HEAP_GROWTH_PERCENT: &str = "200";
 const LOG_LEVELS: [&str; 6] = [
     "TF_LOG_PROVIDER",
     "TF_LOG_SDK",
@@ -59,6 +62,9 @@ pub async fn spawn(spec: &PluginSpec, socket_dir: &Path) -> io::Result<Child> {
     if !spec.wants_logs() {
         let levels = LOG_LEVELS.map(String::from).into_iter().chain(own_log_level(&spec.executable));
         command.envs(levels.map(|name| (name, "off")));
+    }
+    if !spec.env.iter().any(|(name, _)| name == "GOGC" || name == "GOMEMLIMIT") {
+        command.env("GOGC", GO_HEAP_GROWTH_PERCENT);
     }
     #[cfg(target_os = "linux")]
     die_with_us(&mut command);

@@ -16,6 +16,7 @@ mod patience;
 mod process;
 #[cfg(test)]
 mod tests;
+mod validated;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -142,6 +143,6 @@ impl Factory for Plugin {
                 process
             }
         };
-        Ok(Arc::new(Instance { process, schemas }))
+        Ok(Arc::new(Instance { process, schemas, validated: Default::default() }))
     }
 }

@@ -107,6 +107,25 @@ fn imports_replacements_and_problems_name_their_places() {
 }
 
 #[test]
+fn only_a_faultless_configuration_is_not_validated_twice() {
+    let bench = Bench::new();
+    let (catalog, provider) = configured(&bench.plugin("random"));
+    let summaries = |type_name: &str, length: i64| {
+        let block = &catalog.schema(TypeKind::Resource, type_name).unwrap().block;
+        let config = object(block, &[("length", Value::number(length))]);
+        let problems = block_on(provider.validate(TypeKind::Resource, type_name, &config)).problems;
+        Vec::from_iter(problems.into_iter().map(|problem| problem.summary))
+    };
+    assert!(summaries("random_string", 1).is_empty());
+    assert_eq!(summaries("random_string", 0), ["Invalid Attribute Value"]);
+    block_on(provider.close());
+    assert!(summaries("random_string", 1).is_empty());
+    for (type_name, length) in [("random_string", 0), ("random_string", 2), ("random_password", 1)] {
+        assert_eq!(summaries(type_name, length), ["Provider example crashed"]);
+    }
+}
+
+#[test]
 fn functions_are_called_without_configuration() {
     let bench = Bench::new();
     let plugin = bench.plugin("time");
@@ -193,6 +212,7 @@ fn without_the_capability_a_destroy_is_planned_here() {
         wire::SchemaReply { server_capabilities: None, ..block_on(crate::fetch_schemas(&process)).unwrap() };
     block_on(process.close());
     let provider = Instance {
+        validated: Default::default(),
         process,
         schemas: Schemas::new(Protocol::V5, &Replies { schemas: reply, ..Replies::default() })
             .unwrap()

@@ -139,6 +139,22 @@ fn logs_are_off_unless_asked_for() {
 }
 
 #[test]
+fn the_users_word_on_garbage_collection_stands() {
+    let bench = Bench::new();
+    for (given, wanted) in [
+        (None, Some("GOGC=200")),
+        (Some(("GOGC", "50")), Some("GOGC=50")),
+        (Some(("GOMEMLIMIT", "1GiB")), None),
+    ] {
+        let mut spec = traced(&bench, "");
+        spec.env.extend(given.map(|(name, value)| (name.into(), value.into())));
+        block_on(configured(&Plugin::new(spec)).1.close());
+        let env = fs::read_to_string(bench.path("env")).unwrap();
+        assert_eq!(env.lines().find(|line| line.starts_with("GOGC=")), wanted);
+    }
+}
+
+#[test]
 fn a_long_temporary_directory_does_not_hold_the_socket() {
     let bench = Bench::new();
     let (mut spec, long) = (bench.spec(executable("null")), bench.path(&"x".repeat(120)));
