@@ -71,7 +71,7 @@ pub fn run(tools: &Tools, args: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn build_showcase() -> Result<PathBuf> {
+pub(super) fn build_showcase() -> Result<PathBuf> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args([
         "build",

@@ -41,9 +41,10 @@ struct Cost {
 }
 
 struct Bench<'b> {
-    tools: &'b Tools,
     scratch: &'b Path,
     aws_endpoint: String,
+    /// The CLI configuration, which says where the providers are.
+    installation: String,
     steps: Vec<&'b str>,
     /// Each lap starts without caches.
     is_cold: bool,
@@ -66,8 +67,19 @@ pub fn run(tools: &Tools, args: &[String]) -> Result<()> {
     let needs_aws = workloads.iter().any(|name| name.starts_with("aws:") || name.starts_with("aliases:"));
     let servers = needs_aws.then(|| Servers::start(tools, scratch.path(), &interrupt)).transpose()?;
     let aws_endpoint = servers.as_ref().map(|servers| servers.aws_endpoint.clone()).unwrap_or_default();
-    let bench =
-        Bench { tools, scratch: scratch.path(), aws_endpoint, steps, is_cold: value("--cold").is_some() };
+    let mut methods = format!("filesystem_mirror {{ path = {:?} }}", tools.prefix().join("plugins"));
+    if workloads.iter().any(|name| name.starts_with("blocks:")) {
+        let built = super::sdk::build_showcase()?.with_file_name("");
+        methods = format!("dev_overrides {{ \"trueform/showcase\" = {built:?} }}\n{methods}");
+    }
+    let installation = format!("provider_installation {{\n{methods}\n}}");
+    let bench = Bench {
+        installation,
+        scratch: scratch.path(),
+        aws_endpoint,
+        steps,
+        is_cold: value("--cold").is_some(),
+    };
     println!(
         "| Workload | Step | Wall, s | CPU, s | Providers' share | Memory, MB | OpenTofu, s | Terraform, s | Ratio |\n{}|",
         "|---".repeat(9)
@@ -118,13 +130,10 @@ impl Bench<'_> {
     /// Each step from nothing, and `None` for one that is neither wanted nor needed.
     fn lap(&self, engine: &Path, workload: &Workload) -> Result<Vec<Option<Cost>>> {
         let dir = tempfile::Builder::new().prefix("lap-").tempdir_in(self.scratch)?;
-        let (dir, mirror) = (dir.path(), self.tools.prefix().join("plugins"));
+        let dir = dir.path();
         fs::create_dir(dir.join("unit"))?;
         workload.files.iter().try_for_each(|(name, text)| fs::write(dir.join(name), text))?;
-        fs::write(
-            dir.join("cli.tfrc"),
-            format!("provider_installation {{\nfilesystem_mirror {{ path = {mirror:?} }}\n}}"),
-        )?;
+        fs::write(dir.join("cli.tfrc"), &self.installation)?;
         let needs_state = ["noop", "change", "destroy"].iter().any(|step| self.steps.contains(step));
         let mut revision = "apply";
         let step = |(label, line, status): &(&'static str, &str, i32)| {
@@ -176,13 +185,11 @@ impl Bench<'_> {
         let ticks = statistics.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
         let own_cpu = ticks.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_PER_SECOND;
         let ended = child.wait4()?;
-        ensure!(
-            ended.status.code() == Some(status),
-            "{} {line}: {}\n{}",
-            engine.display(),
-            ended.status,
-            fs::read_to_string(log)?
-        );
+        if ended.status.code() != Some(status) {
+            let log = fs::read_to_string(log)?;
+            let end = &log[log.floor_char_boundary(log.len().saturating_sub(2000))..];
+            bail!("{} {line}: {}\n{end}", engine.display(), ended.status);
+        }
         let (cpu, megabytes) = (
             (ended.rusage.utime + ended.rusage.stime).as_secs_f64(),
             ended.rusage.maxrss as f64 / f64::from(1 << 20),
@@ -194,7 +201,7 @@ impl Bench<'_> {
 /// A fast wrong answer is no result.
 fn check_state(dir: &Path, instances: usize, revision: &str) -> Result<()> {
     let state = fs::read_to_string(dir.join("terraform.tfstate"))?;
-    let recorded = state.matches("\"schema_version\"").count() - state.matches("\"archive_file\"").count();
+    let recorded = state.matches("\"schema_version\"").count();
     ensure!(recorded == instances, "the state has {recorded} instances, not {instances}");
     ensure!(
         instances == 0 || state.contains(&format!("revision-{revision}")),

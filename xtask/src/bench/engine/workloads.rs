@@ -26,6 +26,29 @@ output "host" { value = terraform_data.host.id }
 output "tags" { value = local.tags }
 "#;
 
+/// Go providers take quadratic time over a set of blocks, so this uses the showcase.
+const SITE: &str = r#"
+terraform {
+  required_providers {
+    showcase = { source = "trueform/showcase" }
+  }
+}
+provider "showcase" { root = "." }
+resource "showcase_site" "r" {
+  name  = "site"
+  title = var.revision
+  dynamic "header" {
+    for_each = local.a
+    content {
+      name  = header.key
+      value = header.value
+    }
+  }
+}
+"#;
+
+const LAYERS: usize = 50;
+
 pub struct Workload {
     pub files: Vec<(&'static str, String)>,
     /// How many managed instances it declares.
@@ -80,7 +103,7 @@ impl Workload {
             "dense" => {
                 let last = [
                     ("for_each", "local.b"),
-                    ("input", "terraform_data.a[each.key].id"),
+                    ("input", "element(values(terraform_data.a)[*].id, each.value)"),
                     ("depends_on", "[terraform_data.a]"),
                 ];
                 (
@@ -91,7 +114,16 @@ impl Workload {
                     size + 1,
                 )
             }
-            "blocks" => (keys("a", size) + &blocks(), 1),
+            "flat" => (
+                (0..size)
+                    .map(|at| {
+                        data(&format!("r{at}"), &[("input", if at == 0 { "var.revision" } else { "1" })])
+                    })
+                    .collect(),
+                size,
+            ),
+            "layers" => ((0..LAYERS).map(|at| layer(at, size / LAYERS)).collect(), size / LAYERS * LAYERS),
+            "blocks" => (keys("a", size) + SITE, 1),
             "aws" => (halves + &aws(size), size),
             "aliases" => ((0..size).map(alias).collect(), size),
             _ => bail!("there is no workload {kind:?}"),
@@ -127,12 +159,12 @@ fn chain(size: usize) -> String {
     (0..size).map(link).collect()
 }
 
-/// One data source with a large set of nested blocks.
-fn blocks() -> String {
-    let sources = block("dynamic \"source\"", &[("for_each", "local.a")])
-        .replace('}', "content {\nfilename = source.key\ncontent = source.value\n}\n}");
-    let archive = block("data \"archive_file\" \"a\"", &[("type", "\"zip\""), ("output_path", "\"a.zip\"")]);
-    archive.replace('}', &format!("{sources}}}")) + &data("r", &[("input", "var.revision")])
+fn layer(at: usize, width: usize) -> String {
+    let input = match at.checked_sub(1) {
+        Some(above) => format!("terraform_data.r{above}[count.index].id"),
+        None => "count.index == 0 ? var.revision : \"same\"".to_owned(),
+    };
+    data(&format!("r{at}"), &[("count", &width.to_string()), ("input", &input)])
 }
 
 fn aws(size: usize) -> String {
