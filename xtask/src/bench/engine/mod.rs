@@ -16,7 +16,7 @@ use crate::interrupt::Interrupt;
 use crate::servers::Servers;
 use crate::tools::Tools;
 
-const USAGE: &str = "give the binary, then any of --alone, --cold, --runs=N and --steps=A,B, then workloads such as data:1000";
+const USAGE: &str = "give the binary, then any of --alone, --cold, --runs=N, --peer-runs=N and --steps=A,B, then workloads such as data:1000";
 /// Linux gives a process's own time in these units.
 const TICKS_PER_SECOND: f64 = 100.0;
 
@@ -56,8 +56,13 @@ pub fn run(tools: &Tools, args: &[String]) -> Result<()> {
     let [binary, workloads @ ..] = &names[..] else { bail!(USAGE) };
     let value = |name: &str| options.iter().find_map(|option| option.strip_prefix(name));
     let runs: usize = value("--runs=").map_or(Ok(3), str::parse).context(USAGE)?;
+    let peer_runs: usize = value("--peer-runs=").map_or(Ok(runs), str::parse).context(USAGE)?;
     let steps: Vec<&str> = value("--steps=").unwrap_or("plan,apply,noop,change,destroy").split(',').collect();
-    ensure!(runs > 0 && steps.iter().all(|step| STEPS.iter().any(|(name, ..)| name == step)), USAGE);
+    ensure!(
+        (1..=runs).contains(&peer_runs)
+            && steps.iter().all(|step| STEPS.iter().any(|(name, ..)| name == step)),
+        USAGE
+    );
     let mut engines = vec![fs::canonicalize(binary).context(USAGE)?];
     engines.extend(
         ["tofu", "terraform"].iter().filter(|_| value("--alone").is_none()).map(|peer| tools.program(peer)),
@@ -88,10 +93,11 @@ pub fn run(tools: &Tools, args: &[String]) -> Result<()> {
         let (kind, size) = name.split_once(':').context(USAGE)?;
         let workload = Workload::new(kind, size.parse().context(USAGE)?)?;
         let mut laps = vec![Vec::new(); engines.len()];
-        for _ in 0..runs {
+        for run in 0..runs {
             engines
                 .iter()
                 .zip(&mut laps)
+                .take(if run < peer_runs { engines.len() } else { 1 })
                 .try_for_each(|(engine, laps)| bench.lap(engine, &workload).map(|lap| laps.push(lap)))?;
         }
         for (step, (label, ..)) in
