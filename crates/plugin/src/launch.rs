@@ -18,7 +18,7 @@ use crate::output::shortened;
 const LONGEST_SOCKET_PARENT: usize = 60;
 /// Go's default of 100 has a provider collect garbage all through its start, and every few calls.
 /// More than this gains little time, and costs memory.
-const GO_HEAP_GROWTH_PERCENT: &str = "200";
+const GO_HEAP_GROWTH_PERCENT: &str = "400";
 const LOG_LEVELS: [&str; 6] = [
     "TF_LOG_PROVIDER",
     "TF_LOG_SDK",

@@ -142,7 +142,7 @@ fn logs_are_off_unless_asked_for() {
 fn the_users_word_on_garbage_collection_stands() {
     let bench = Bench::new();
     for (given, wanted) in [
-        (None, Some("GOGC=200")),
+        (None, Some("GOGC=400")),
         (Some(("GOGC", "50")), Some("GOGC=50")),
         (Some(("GOMEMLIMIT", "1GiB")), None),
     ] {
