@@ -22,7 +22,11 @@ use crate::root::Root;
 /// Its objects have neither names nor stamps.
 struct InStateOnly;
 
-impl host::Native for InStateOnly {}
+impl host::Native for InStateOnly {
+    fn is_state_only(&self) -> bool {
+        true
+    }
+}
 
 /// The provider of `terraform_data`.
 pub fn terraform() -> Arc<dyn Factory> {

@@ -109,6 +109,9 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
             "\nSaved the plan to: {0}\n\nTo perform exactly these actions, run:\n    trueform apply {0:?}\n",
             path.display()
         ));
+    } else {
+        // The process is about to end, which frees it sooner.
+        std::mem::forget(plan);
     }
     Ok(status)
 }

@@ -83,10 +83,17 @@ impl Planner<'_, '_> {
             .interrupted
             .iter()
             .map(|(address, intent)| (address.current(), intent.provider.clone()));
-        let recorded =
-            prior.objects.iter().map(|(address, record)| (address.clone(), record.provider.clone()));
-        let unclaimed: BTreeMap<_, _> =
-            interrupted.chain(recorded).filter(|(at, _)| !self.entries.borrow().contains_key(at)).collect();
+        let entries = self.entries.borrow();
+        // Both are in the order of their addresses.
+        let mut claimed = entries.keys().peekable();
+        let recorded = prior.objects.iter().filter(|(address, _)| {
+            while claimed.next_if(|other| other < address).is_some() {}
+            claimed.peek() != Some(address)
+        });
+        let unclaimed: BTreeMap<_, _> = interrupted
+            .filter(|(address, _)| !entries.contains_key(address))
+            .chain(recorded.map(|(address, record)| (address.clone(), record.provider.clone())))
+            .collect();
         for (address, recorded_provider) in unclaimed {
             let block = graph.declaration(&address.instance);
             let Some((fate, decider)) = self.fate(&address) else { continue };

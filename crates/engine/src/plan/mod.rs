@@ -162,16 +162,18 @@ impl<'w> Phase<'w> for Planner<'_, 'w> {
             return self.ephemeral(instance).await;
         }
         let (node, is_managed) = (instance.resource.id, instance.address().is_managed());
-        let is_interrupted = self.base.extension.interrupted.contains_key(instance.address());
-        let is_recorded = is_interrupted || self.base.objects.contains_key(instance.object());
+        let is_recorded = || {
+            self.base.extension.interrupted.contains_key(instance.address())
+                || self.base.objects.contains_key(instance.object())
+        };
         let is_selected = self.is_selected(instance);
-        if !is_selected || (is_managed && !is_recorded && self.options.goal != Goal::Match) {
+        if !is_selected || (is_managed && self.options.goal != Goal::Match && !is_recorded()) {
             if is_selected && self.options.goal == Goal::RefreshOnly {
                 self.observation
                     .borrow_mut()
                     .note("Declared objects that the state does not record were not looked for.");
             }
-            return Ok((instance.recorded(self.base), Upstream::changing(!is_recorded)));
+            return Ok((instance.recorded(self.base), Upstream::changing(!is_recorded())));
         }
         self.walk.node_started(instance.object());
         let change = if is_managed { self.managed(instance).await? } else { self.data(instance).await? };

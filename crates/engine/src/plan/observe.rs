@@ -36,7 +36,8 @@ impl Planner<'_, '_> {
                 client.null()
             }
             Seen::Present(snapshot) => {
-                let Record { dependencies, tainted, create_before_destroy, .. } = record.clone();
+                let Record { tainted, create_before_destroy, .. } = *record;
+                let dependencies = record.dependencies.clone();
                 let fresh =
                     Record { dependencies, tainted, create_before_destroy, ..client.record(snapshot)? };
                 if fresh != *record {

@@ -186,14 +186,13 @@ impl Client<'_> {
 impl Walk<'_> {
     /// Where a read looked: the provider configuration, its target, and the object's id.
     pub fn queried(&self, provider: &ProviderAddress, id: Option<&str>) -> String {
-        let alias = provider.alias.as_ref().map(|alias| format!(".{alias}")).unwrap_or_default();
-        let name = provider.module.qualify(format_args!("provider {}{alias}", provider.source.name));
-        let target = self
-            .bindings
-            .current(provider)
-            .into_iter()
-            .flat_map(|it| it.identity.into_iter().chain([it.address]));
-        let parts = [name].into_iter().chain(target).chain(id.map(|id| format!("id {id}")));
-        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+        let mut text = provider.module.qualify(["provider ", &provider.source.name].concat());
+        text.extend(provider.alias.iter().flat_map(|alias| [".", alias]));
+        if let Some(target) = self.bindings.current(provider) {
+            let parts = target.identity.iter().chain([&target.address]).filter(|part| !part.is_empty());
+            text.extend(parts.flat_map(|part| [", ", part]));
+        }
+        text.extend(id.into_iter().flat_map(|id| [", id ", id]));
+        text
     }
 }

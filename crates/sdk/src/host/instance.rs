@@ -108,6 +108,11 @@ impl Instance {
         find(&self.definition.resources, name)
     }
 
+    fn is_state_only(&self, type_name: &str) -> bool {
+        self.native.as_ref().is_some_and(|native| native.is_state_only())
+            && self.definition.resources.contains_key(type_name)
+    }
+
     pub async fn validate_list(&self, name: &str, config: &Raw) -> Answer<()> {
         let (part, config) = (find(&self.definition.lists, name), config.clone());
         let work = |call| async move {
@@ -184,6 +189,9 @@ impl Provider for Instance {
     }
 
     async fn validate(&self, kind: TypeKind, type_name: &str, config: &Raw) -> Answer<()> {
+        if kind == TypeKind::Resource && self.is_state_only(type_name) {
+            return Answer::ok(());
+        }
         let Some((schema, hook)) = self.definition.typed(kind, type_name) else {
             return (*missing(type_name).problem).into();
         };
@@ -221,6 +229,12 @@ impl Provider for Instance {
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
+        if self.is_state_only(request.type_name) {
+            return Answer::ok(Object {
+                private: request.private.into(),
+                ..Object::new(request.current.clone())
+            });
+        }
         let (part, current) = (self.resource(request.type_name), request.current.clone());
         self.run(Reads, with_private(request.private), |call| async move { part?.read(current, call).await })
             .await

@@ -28,6 +28,12 @@ pub trait Native: Send + Sync {
         None
     }
 
+    /// Whether its resources are only their records, and take any arguments. Then a read returns what it is
+    /// given and validation finds nothing, so neither needs the hooks.
+    fn is_state_only(&self) -> bool {
+        false
+    }
+
     /// The ids of the live objects that bear a stamp.
     fn stamped(&self) -> Result<Vec<String>, Problem> {
         Ok(Vec::new())
