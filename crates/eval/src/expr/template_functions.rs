@@ -80,6 +80,9 @@ impl Evaluator<'_> {
         self.rendering.active.push(template.clone());
         let result = self.render_text(&text, bindings, marks, span);
         self.rendering.active.pop();
+        if let Some(limit) = &mut self.exceeded {
+            limit.span = Some(span);
+        }
         if self.rendering.too_deep {
             self.rendering.too_deep = !self.rendering.active.is_empty();
             let message = &format!(

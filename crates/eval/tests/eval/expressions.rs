@@ -34,6 +34,14 @@ fn a_loop_ends_early_only_if_every_turn_is_costly() {
 }
 
 #[test]
+fn a_limit_that_a_template_passes_is_blamed_on_its_call() {
+    let call = r#"templatestring("%%{for at in range(99)}$${indent(5e7, text)}%%{endfor}", { text = "\n" })"#;
+    let errors = eval(&format!("[1, {call}]")).unwrap_err();
+    let span = errors[0].span.unwrap();
+    assert_eq!((&*errors[0].summary, span.start, span.end), ("Value too large", 4, 4 + call.len() as u32));
+}
+
+#[test]
 fn operators() {
     check_expressions(include_str!("cases/operators.txt"));
 }
