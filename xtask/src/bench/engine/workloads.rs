@@ -26,7 +26,7 @@ output "host" { value = terraform_data.host.id }
 output "tags" { value = local.tags }
 "#;
 
-/// Go providers take quadratic time over a set of blocks, so this uses the showcase.
+/// `hashicorp/archive` spends minutes on a large set of blocks, which would hide the engine's time.
 const SITE: &str = r#"
 terraform {
   required_providers {
