@@ -4,10 +4,9 @@
 //! No error quotes the text, which may hold a secret.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use libyaml_safer::{EventData, Parser, ScalarStyle};
 use serde_json::{Map, Value, json};
+use trueform_yaml::{EventData, Malformed, Parser, ScalarStyle, next_event};
 
 const MAX_DEPTH: usize = 200;
 /// How many bytes aliases may add, so that a few lines cannot fill the memory.
@@ -57,11 +56,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn next(&mut self) -> Result<EventData, String> {
-        let event =
-            catch_unwind(AssertUnwindSafe(|| self.parser.parse())).map_err(|_| self.error("invalid YAML"))?;
-        let event = event.map_err(|error| {
-            self.line = error.problem_mark().map_or(self.line, |mark| mark.line + 1);
-            self.error(&format!("invalid YAML: {}", error.problem()))
+        let event = next_event(&mut self.parser).map_err(|Malformed { line, problem }| {
+            self.line = line.unwrap_or(self.line);
+            self.error(&format!("invalid YAML: {problem}"))
         })?;
         self.line = event.start_mark.line + 1;
         Ok(event.data)

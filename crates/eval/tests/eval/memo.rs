@@ -35,7 +35,8 @@ impl Scope for Counting {
 
 /// Each instance's result, and how often `all` was read for them.
 fn for_each_instance(text: &str) -> (String, usize) {
-    let (expr, scope, memo) = (parse_expression(file(), text).unwrap(), Counting::default(), Memo::default());
+    let (expr, scope, memo) =
+        (parse_expression(file(), text).expect("it parses"), Counting::default(), Memo::default());
     let results = (0..INSTANCES).map(|index| {
         scope.index.set(index);
         memo.evaluate(&expr, &scope).map_or("error".to_owned(), |value| show(&value))

@@ -111,6 +111,12 @@ fn a_flood_of_errors_is_cut_short() {
 }
 
 #[test]
+fn a_malformed_yaml_tag_is_an_error_and_shows_no_panic() {
+    let ended = Project::new(&output(r#"yamldecode("{!!f, 0}")"#)).trueform("plan");
+    assert!(!ended.exits(1).says("a tag is malformed").mentions("panicked"));
+}
+
+#[test]
 fn running_out_of_memory_is_an_error_and_no_abort() {
     let locals = (0..100).map(|at| format!("a{at} = indent(6e7, \"\\n{at}\")\n"));
     let project = Project::new(&format!("locals {{\n{}}}", locals.collect::<String>()));

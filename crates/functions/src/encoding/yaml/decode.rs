@@ -4,11 +4,10 @@
 //! such as those that close a bracket to the left of its key.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use libyaml_safer::{EventData, Parser, ScalarStyle};
 use trueform_value::convert::convert;
 use trueform_value::{MAX_DEPTH, Str, Type, Value};
+use trueform_yaml::{EventData, Malformed, Parser, ScalarStyle, next_event};
 
 use super::{TAG_PREFIX, scalar};
 use crate::call::{MAX_ELEMENTS, MAX_TEXT_BYTES};
@@ -65,11 +64,8 @@ impl Reader<'_> {
     }
 
     fn next(&mut self) -> Result<EventData, String> {
-        // It also panics on some malformed tags, instead of reporting them.
-        let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
-        let mut event = parsed.map_err(|_| self.error("a tag is malformed"))?.map_err(|error| {
-            let line = error.problem_mark().map_or(self.line, |mark| mark.line + 1);
-            format!("line {line} is not valid YAML: {}", error.problem())
+        let mut event = next_event(&mut self.parser).map_err(|Malformed { line, problem }| {
+            format!("line {} is not valid YAML: {problem}", line.unwrap_or(self.line))
         })?;
         self.line = event.start_mark.line + 1;
         let span = event.start_mark.index as usize..event.end_mark.index as usize;

@@ -1,8 +1,8 @@
 //! The type that a YAML scalar has: YAML 1.2's numbers, with YAML 1.1's booleans and timestamps.
 
-use libyaml_safer::ScalarStyle;
 use trueform_value::convert::convert;
 use trueform_value::{Number, Type, Value};
+use trueform_yaml::ScalarStyle;
 
 use super::TAG_PREFIX;
 use crate::encoding::from_base64;
