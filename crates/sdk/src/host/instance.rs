@@ -16,6 +16,7 @@ use super::{Native, Runner, function, resource};
 use crate::context::{Call, Client, Notes};
 use crate::diagnostic::Cause;
 use crate::raw::Raw;
+use crate::schema::Member;
 use crate::{Diagnostic, Result, Stored, Value};
 
 pub(crate) struct Instance {
@@ -189,12 +190,15 @@ impl Provider for Instance {
     }
 
     async fn validate(&self, kind: TypeKind, type_name: &str, config: &Raw) -> Answer<()> {
-        if kind == TypeKind::Resource && self.is_state_only(type_name) {
-            return Answer::ok(());
-        }
         let Some((schema, hook)) = self.definition.typed(kind, type_name) else {
             return (*missing(type_name).problem).into();
         };
+        let is_sound =
+            |member: &Member| !member.is.computed || config.get(&member.name).is_none_or(Raw::is_null);
+        if kind == TypeKind::Resource && self.is_state_only(type_name) && schema.block.members().all(is_sound)
+        {
+            return Answer::ok(());
+        }
         let (schema, config) = (schema.clone(), config.clone());
         self.run(
             Reads,

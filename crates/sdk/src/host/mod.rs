@@ -29,7 +29,7 @@ pub trait Native: Send + Sync {
     }
 
     /// Whether its resources are only their records, and take any arguments. Then a read returns what it is
-    /// given and validation finds nothing, so neither needs the hooks.
+    /// given, and validation can only find a computed attribute that is set, so neither needs the hooks.
     fn is_state_only(&self) -> bool {
         false
     }
