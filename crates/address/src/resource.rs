@@ -78,12 +78,12 @@ impl InstanceAddress {
         self.resource.mode == Mode::Managed
     }
 
-    /// The address of its block, without any key. The state lists dependencies in this form.
     /// Whether the two differ in nothing but their keys.
     pub fn is_beside(&self, other: &Self) -> bool {
         self.resource == other.resource && self.module == other.module
     }
 
+    /// The address of its block, without any key. The state lists dependencies in this form.
     pub fn declaration(&self) -> String {
         self.module.path().qualify(&self.resource)
     }

@@ -10,10 +10,10 @@ use trueform_value::{Str, Value};
 use super::{Graph, Kind, NodeId};
 use crate::walk::{misplaced, static_address};
 
-/// How the references of one place count.
 /// Each searches all of its module's names for a near one. Further ones show once these are mended.
 const MOST_ERRORS: usize = 100;
 
+/// How the references of one place count.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Value,
