@@ -16,8 +16,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use trueform_address::{ProviderAddress, Target};
+use trueform_binding::Binding;
 use trueform_observe::Observation;
-use trueform_state::{RecordedBinding, State};
+use trueform_state::State;
 use trueform_value::{Str, Value};
 
 pub use change::{Action, Blocker, Cause, Change, Deferral, Hold, OutputChange, Step, Why};
@@ -52,7 +53,7 @@ pub struct Plan {
     /// The result of every read, by address.
     pub observation: Observation,
     /// The target that each provider configuration had. An apply refuses any other.
-    pub targets: BTreeMap<ProviderAddress, RecordedBinding>,
+    pub targets: BTreeMap<ProviderAddress, Binding>,
     pub schemas: Schemas,
     /// The secrets that `nonsensitive()` has declared open.
     pub revealed: Vec<Str>,

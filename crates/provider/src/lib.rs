@@ -6,12 +6,14 @@
 //! Internal to trueform: no stable API.
 
 mod answer;
+mod failure;
 mod request;
 mod target;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use trueform_binding::{Current, Identity};
 use trueform_schema::{Function, Schema};
 use trueform_value::Value;
 
@@ -20,7 +22,7 @@ pub use request::{
     ApplyRequest, DataRequest, Lease, MoveRequest, Object, PlanRequest, Planned, ReadRequest, StoredObject,
     TypeKind,
 };
-pub use target::{Binding, ListRequest, Listed, Listing, Repetition, Stamp};
+pub use target::{BindingRequest, ListRequest, Listed, Listing, Repetition, Stamp};
 
 /// One installed provider.
 #[async_trait]
@@ -125,9 +127,27 @@ pub trait Provider: Send + Sync {
         Problem::error("Function not found", format!("The provider has no function {function:?}.")).into()
     }
 
-    /// The configured target. `None` if the provider has no outside world. An `Err` makes a hole of every object.
-    async fn binding(&self) -> Result<Option<Binding>, Problem> {
-        Ok(None)
+    /// The configured target. `None` if the provider has no outside world, and so is always confirmed.
+    async fn binding(&self, _request: BindingRequest<'_>) -> Option<Current> {
+        None
+    }
+
+    /// Whether objects of this type lie in the target's region.
+    fn is_regional(&self, _type_name: &str) -> bool {
+        false
+    }
+
+    /// What a record says of the target that it was made in, such as the account in its ARN.
+    ///
+    /// A block may choose a region or project of its own, which then says nothing of the provider's. So
+    /// those count only if `config`, the block's arguments, is known and leaves them unset.
+    fn identity_in(&self, _type_name: &str, _record: &Value, _config: Option<&Value>) -> Identity {
+        Identity::default()
+    }
+
+    /// An id that the object's server assigned, and that no object in another target can have.
+    fn server_id(&self, _type_name: &str, _object: &Value) -> Option<String> {
+        None
     }
 
     /// A second, independent read of an object that `read` reported as gone. An `Err` says why
@@ -145,6 +165,11 @@ pub trait Provider: Send + Sync {
     /// The object of that name, fully read, or `None` if the platform itself says that there is none.
     async fn look_up(&self, type_name: &str, _id: &str) -> Result<Option<Object>, Problem> {
         Err(Problem::error("No look-up", format!("{type_name} cannot be looked up by name.")))
+    }
+
+    /// For a type with a look-up: whether its create fails if the name is taken, rather than overwrite.
+    fn create_fails_if_taken(&self, _type_name: &str) -> bool {
+        false
     }
 
     fn repetition(&self, _type_name: &str) -> Repetition {

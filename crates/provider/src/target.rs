@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use trueform_value::Value;
+
 use crate::{Object, Problem};
 
-/// The target of one provider configuration. Both texts are stored and shown, so they hold no secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Binding {
-    /// Who it is, where that can be found out: "account 123456789012".
-    pub identity: Option<String>,
-    /// Where it is: "region eu-west-1". Equal for equal targets, on any machine.
-    pub address: String,
+#[derive(Clone, Copy, Debug)]
+pub struct BindingRequest<'a> {
+    /// The provider's arguments. Unlike other values here they bear their marks, and may hold unknowns: a
+    /// binding is stored and shown, so it may quote nothing sensitive and keep nothing ephemeral.
+    pub config: &'a Value,
+    /// An identity is recorded or expected, so it is to be read even where the configuration says to skip that.
+    pub needs_identity: bool,
 }
 
 /// What to do about a create that was interrupted, where no look-up can tell how it ended.

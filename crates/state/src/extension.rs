@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use trueform_address::{InstanceAddress, ProviderAddress};
+use trueform_binding::Binding;
 use trueform_value::Str;
 
-const VERSION: u32 = 1;
+/// Version 1 differs only in its bindings, which [`Binding`] reads too.
+const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Extension {
     /// The target that each provider configuration's objects are in.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub bindings: BTreeMap<ProviderAddress, RecordedBinding>,
+    pub bindings: BTreeMap<ProviderAddress, Binding>,
     /// The instances that had `prevent_destroy` when they were last declared.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub protected: BTreeSet<InstanceAddress>,
@@ -29,13 +31,6 @@ pub struct Extension {
     /// Creates that were begun, and whose result is not known.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub interrupted: BTreeMap<InstanceAddress, Intent>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RecordedBinding {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub identity: Option<String>,
-    pub address: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,6 +47,12 @@ pub struct Intent {
     /// The name by which the object can be looked up, if its type has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lookup_id: Option<String>,
+    /// Or else its resource identity as JSON, if that follows from its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    /// Its look-up failed or was skipped, so an object under `lookup_id` may have been there before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unchecked: bool,
     pub dependencies: Arc<[Str]>,
 }
 

@@ -20,7 +20,7 @@ use trueform_address::{
 use trueform_value::{Path, Str, Value};
 
 pub use entry::Entry;
-pub use extension::{Extension, Intent, RecordedBinding, Released};
+pub use extension::{Extension, Intent, Released};
 pub use paths::StoredPath;
 pub use read::{FormatError, decode};
 pub use write::encode;

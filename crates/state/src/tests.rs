@@ -13,7 +13,7 @@ fn every_field_is_read_and_survives_a_rewrite() {
     assert!(record.tainted && record.create_before_destroy);
     assert_eq!(state.objects.len(), 2);
     let extension = &state.extension;
-    assert_eq!(extension.bindings[&*record.provider].identity.as_deref(), Some("account 1"));
+    assert_eq!(extension.bindings[&*record.provider].identity.name.as_deref(), Some("account 1"));
     assert!(
         extension.protected.contains(&address.instance)
             && extension.pending_gates.contains(&address.instance)
@@ -34,7 +34,7 @@ fn what_cannot_be_understood_is_refused_with_its_cause() {
         (FIXTURE[..400].to_owned(), "line"),
         (FIXTURE.replace(r#""deposed": "00c0ffee","#, ""), "listed twice"),
         (FIXTURE.replace("\"attributes\"", "\"attributes_flat\""), "attributes_flat"),
-        (FIXTURE.replace("\"version\": 1,", "\"version\": 2,"), "later trueform"),
+        (FIXTURE.replace("\"version\": 1,", "\"version\": 3,"), "later trueform"),
         (FIXTURE.replace("managed", "other"), "not a resource mode"),
     ] {
         let error = decode(&text).unwrap_err().to_string();

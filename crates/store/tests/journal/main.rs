@@ -129,7 +129,13 @@ fn intent(name: &str) -> Entry {
     let provider = Arc::new(PROVIDER.parse().unwrap());
     Entry::Creating(
         address(name),
-        Some(Intent { provider, lookup_id: Some(name.into()), dependencies: [].into() }),
+        Some(Intent {
+            provider,
+            lookup_id: Some(name.into()),
+            identity: None,
+            is_unchecked: false,
+            dependencies: [].into(),
+        }),
     )
 }
 

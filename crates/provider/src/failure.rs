@@ -1,0 +1,180 @@
+//! Why a call failed. A plugin's errors are prose, so tables of phrases tell.
+
+use trueform_observe::Reason;
+
+use crate::{Nature, Problem};
+
+// All phrases are in lower case.
+
+const REFUSED: &[&str] = &[
+    "access denied",
+    "accessdenied",
+    "authentication failed",
+    "authfailure",
+    "authorizationfailed",
+    "expiredtoken",
+    "forbidden",
+    "getting credentials",
+    "invalid_grant",
+    "invalidaccesskeyid",
+    "invalidclienttokenid",
+    "no valid credential",
+    "not authorized",
+    "permission denied",
+    "provide credentials",
+    "signaturedoesnotmatch",
+    "token has expired",
+    "token is expired",
+    "unauthenticated",
+    "unauthorized",
+    "unrecognizedclient",
+];
+
+const UNREACHABLE: &[&str] = &[
+    "cluster unreachable",
+    "connection refused",
+    "context was not found",
+    "dial tcp",
+    "failed to get shared config profile",
+    "invalid aws region",
+    "missing region",
+    "network is unreachable",
+    "no client config",
+    "no configuration has been provided",
+    "no route to host",
+    "no such host",
+    "tls handshake",
+    "x509:",
+];
+
+/// Some servers throttle with a 403, so these outrank a refusal.
+const THROTTLED: &[&str] = &[
+    "rate exceeded",
+    "rate limit",
+    "ratelimitexceeded",
+    "requestlimitexceeded",
+    "slowdown",
+    "throttl",
+    "too many requests",
+    "toomanyrequests",
+];
+
+const PASSING: &[&str] = &[
+    ": eof",
+    "an error on the server",
+    "bad connection",
+    "bad gateway",
+    "broken pipe",
+    "client.timeout",
+    "connection refused",
+    "connection reset",
+    "deadline exceeded",
+    "gateway timeout",
+    "handshake timeout",
+    "i/o timeout",
+    "internal error occurred",
+    "internal server error",
+    "internalerror",
+    "internalfailure",
+    "internalservererror",
+    "request timed out",
+    "server closed idle connection",
+    "server misbehaving",
+    "server was unable to return a response",
+    "service unavailable",
+    "serviceunavailable",
+    "temporary failure",
+    "the database system is",
+    "too many clients",
+    "unable to handle the request",
+    "unexpected eof",
+];
+
+/// The words after which a number is an HTTP status.
+const BEFORE_STATUS: &[&str] = &["code", "error", "http", "returned", "status", "statuscode"];
+
+struct Prose(String);
+
+impl Prose {
+    fn of(problem: &Problem) -> Self {
+        Self(format!("{}: {}", problem.summary, problem.detail).to_lowercase())
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.0.contains(phrase))
+    }
+
+    fn has_status(&self, statuses: &[&str]) -> bool {
+        // A name such as `error-500` or `/status/503` is one word.
+        let words = self.0.split(|c: char| !c.is_ascii_alphanumeric() && !"-_/".contains(c));
+        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+        words.windows(2).any(|pair| BEFORE_STATUS.contains(&pair[0]) && statuses.contains(&pair[1]))
+    }
+
+    fn is_throttled(&self) -> bool {
+        self.says(THROTTLED) || self.has_status(&["429"])
+    }
+
+    fn is_refused(&self) -> bool {
+        self.says(REFUSED) || self.has_status(&["401", "403"])
+    }
+
+    fn is_passing(&self) -> bool {
+        self.says(PASSING) || self.has_status(&["408", "500", "502", "503", "504"])
+    }
+}
+
+impl Problem {
+    /// Why the provider could not look. `None` if it did look, and the answer is the error: "no matching VPC".
+    pub fn obstacle(&self) -> Option<Reason> {
+        let prose = Prose::of(self);
+        // A missing credential often shows as a failed connection to whatever would have supplied it.
+        self.reason.or(match () {
+            () if prose.is_throttled() => Some(Reason::ReadFailed),
+            () if prose.is_refused() => Some(Reason::NoCredentials),
+            () if prose.says(UNREACHABLE) => Some(Reason::NoBinding),
+            () if prose.is_passing() || self.nature == Nature::Unanswered => Some(Reason::ReadFailed),
+            () => None,
+        })
+    }
+
+    /// Whether the same read may well work in a moment.
+    pub fn is_transient(&self) -> bool {
+        let prose = Prose::of(self);
+        let is_refused = self.reason == Some(Reason::NoCredentials) || prose.is_refused();
+        self.nature == Nature::Ordinary && (prose.is_throttled() || (prose.is_passing() && !is_refused))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Reason::*;
+
+    use super::*;
+
+    #[test]
+    fn prose_tells_what_kept_a_read_from_looking_and_whether_to_try_again() {
+        for (text, obstacle, is_transient) in [
+            (
+                r#"configmaps "x" is forbidden: User "limited" cannot get resource"#,
+                Some(NoCredentials),
+                false,
+            ),
+            ("No valid credential sources found: dial tcp: connection refused", Some(NoCredentials), false),
+            ("unexpected response code '401': {}", Some(NoCredentials), false),
+            ("dial tcp 127.0.0.1:1: connect: connection refused", Some(NoBinding), true),
+            ("dial tcp: lookup api.test: no such host", Some(NoBinding), false),
+            ("https response error StatusCode: 503, RequestID: 1", Some(ReadFailed), true),
+            ("googleapi: Error 429: Quota exceeded", Some(ReadFailed), true),
+            ("GET https://api.test/repos/a/b: 403 API rate limit exceeded", Some(ReadFailed), true),
+            (r#"Get "https://api.test/a": EOF"#, Some(ReadFailed), true),
+            ("no matching EC2 VPC found", None, false),
+            ("reading SSM Parameter (/pages/error-500): couldn't find resource", None, false),
+            ("https response error StatusCode: 404, RequestID: 1", None, false),
+            ("executable file not found in $PATH", None, false),
+        ] {
+            let problem = Problem::error("Failed", text);
+            assert_eq!((problem.obstacle(), problem.is_transient()), (obstacle, is_transient), "{text}");
+        }
+    }
+}
