@@ -1,15 +1,16 @@
 //! Where a configuration of the AWS provider leads.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use trueform_provider::{Binding, Listed, Problem};
+use trueform_binding::{Address, Binding, Current, Identity};
+use trueform_provider::{Listed, Problem};
 use trueform_value::Value;
 
-use crate::fingerprint::public_url;
+use crate::arguments::{Arguments, Setting, part};
 use crate::target::{Configured, Target};
-use crate::{Surroundings, background, fields};
+use crate::{fields, identity};
 
 const ENDPOINT_VARIABLE: &str = "AWS_ENDPOINT_URL";
 /// The provider retries a service that is down for many minutes.
@@ -29,24 +30,27 @@ pub async fn region(target: &Target, config: &Value) -> Option<Arc<str>> {
     asked.or(surroundings.var("AWS_REGION")).or(surroundings.var("AWS_DEFAULT_REGION")).map(Arc::from)
 }
 
-pub async fn binding(target: &Target, configured: &Configured) -> Binding {
-    let endpoints = Endpoints::new(&configured.config, &target.surroundings);
-    let mut address = format!("region {}", configured.region.as_deref().unwrap_or("unknown"));
-    for url in BTreeSet::from_iter(endpoints.0.values()) {
-        address += &format!(", endpoint {url}");
-    }
-    Binding { identity: identity(target, &configured.config, &endpoints).await, address }
-}
-
-async fn identity(target: &Target, config: &Value, endpoints: &Endpoints) -> Option<String> {
-    let is_doubtful = fields::is_set(config, "skip_requesting_account_id");
+pub async fn binding(target: &Target, arguments: Arguments<'_>, needs_identity: bool) -> Current {
+    let endpoints = Endpoints::new(arguments);
+    let region = match arguments.get("region") {
+        Some(region) => region.text().map(String::from),
+        None => target.configured().and_then(|configured| configured.region).as_deref().map(String::from),
+    };
+    let binding = Binding {
+        identity: Identity { name: None, region },
+        address: Some(Address::from_iter(part("endpoint", endpoints.0.values().cloned()))),
+        ..Binding::default()
+    };
+    let is_doubtful = fields::is_set(arguments.config, "skip_requesting_account_id");
+    let is_optional = is_doubtful && !needs_identity;
     // Such credentials are not meant for the real STS.
-    if is_doubtful && !endpoints.cover(&["sts"]) {
-        return None;
+    if !target.can_be_asked(arguments) || (is_optional && !endpoints.cover(&["sts"])) {
+        return binding.into();
     }
     let wait = if is_doubtful { DOUBTFUL_IDENTITY_WAIT } else { IDENTITY_WAIT };
-    let caller = background::within(wait, target.ask("aws_caller_identity", &[])).await?.ok()?;
-    Some(format!("account {}", fields::text(&caller, "account_id")?))
+    let account = identity::read("STS", wait, || target.ask_for("aws_caller_identity", &[], "account_id"));
+    let current = identity::current(binding, "account", account.await, |_| false);
+    Current { failure: current.failure.filter(|_| !is_optional), ..current }
 }
 
 /// The provider hides the tags that start with `aws:`, which are those that tell what AWS itself made.
@@ -60,7 +64,8 @@ pub async fn add_hidden_tags(
     else {
         return Ok(());
     };
-    let endpoints = Endpoints::new(&config, &target.surroundings);
+    let schema = &target.catalog.config().block;
+    let endpoints = Endpoints::new(Arguments { config: &config, schema, surroundings: &target.surroundings });
     let is_emulated = !endpoints.0.is_empty()
         && ["skip_credentials_validation", "skip_requesting_account_id"]
             .iter()
@@ -89,10 +94,11 @@ pub async fn add_hidden_tags(
 }
 
 /// Overridden URLs by service, in lower case without underscores. The empty name stands for all services.
-struct Endpoints(BTreeMap<String, String>);
+struct Endpoints(BTreeMap<String, Setting>);
 
 impl Endpoints {
-    fn new(config: &Value, surroundings: &Surroundings) -> Self {
+    fn new(arguments: Arguments) -> Self {
+        let Arguments { schema, surroundings, .. } = arguments;
         let ignores_variables = surroundings
             .var("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
             .is_some_and(|value| value.eq_ignore_ascii_case("true"));
@@ -100,10 +106,13 @@ impl Endpoints {
             surroundings.env.iter().filter(|_| !ignores_variables).filter_map(|(name, url)| {
                 Some((name.to_str()?.strip_prefix(ENDPOINT_VARIABLE)?, url.to_str()?))
             });
-        let blocks = fields::items(config, "endpoints").iter().filter_map(Value::entries).flatten();
-        let configured = blocks.filter_map(|(service, url)| Some((&**service, url.as_str()?)));
-        let set = variables.chain(configured).filter(|(_, url)| !url.is_empty());
-        Self(set.map(|(service, url)| (service.replace('_', "").to_lowercase(), public_url(url))).collect())
+        let variables = variables.filter(|(_, url)| !url.is_empty());
+        let variables = variables.map(|(service, url)| (service, Setting::plain(url)));
+        let services = schema.blocks.get("endpoints").into_iter().flat_map(|it| it.block.attributes.keys());
+        let configured = services
+            .filter_map(|service| Some((&**service, arguments.all(&format!("endpoints.{service}")).pop()?)));
+        let set = variables.chain(configured);
+        Self(set.map(|(service, url)| (service.replace('_', "").to_lowercase(), url)).collect())
     }
 
     fn cover(&self, service_names: &[&str]) -> bool {

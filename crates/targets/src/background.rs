@@ -22,8 +22,12 @@ pub async fn run<T: Send + 'static>(
 
 /// Stops waiting for `work` after `limit`.
 pub async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-    match select(pin!(work), pin!(run::<()>(limit, std::future::pending()))).await {
+    match select(pin!(work), pin!(sleep(limit))).await {
         Either::Left((outcome, _)) => Some(outcome),
         Either::Right(_) => None,
     }
+}
+
+pub async fn sleep(time: Duration) {
+    run::<()>(time, std::future::pending()).await;
 }

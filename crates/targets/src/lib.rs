@@ -1,21 +1,25 @@
 //! What is known about particular providers: bindings, witnesses and look-ups.
 //!
 //! The plugin protocol has no word for any of these, so [`informed`] wraps a plugin and answers from one
-//! table per provider. Where a target cannot be asked who it is, its identity is unknown, which is no
-//! error. The futures work under any executor.
+//! table per provider. It gathers evidence about a target, and leaves the verdict to `trueform-binding`.
+//! The futures work under any executor.
 //!
 //! Internal to trueform: no stable API.
 
+mod arguments;
 mod aws;
 mod background;
 mod cluster;
 mod fields;
 mod fingerprint;
+mod identity;
 mod list;
 mod look_up;
+mod records;
 mod table;
 mod tables;
 mod target;
+mod unfamiliar;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -49,11 +53,13 @@ pub fn informed(
     plugin: Arc<dyn Factory>,
     surroundings: Surroundings,
 ) -> Arc<dyn Factory> {
-    Arc::new(Informed { plugin, table: tables::of(source), surroundings: Arc::new(surroundings) })
+    let (name, table) = (source.name.to_string(), tables::of(source));
+    Arc::new(Informed { plugin, name, table, surroundings: Arc::new(surroundings) })
 }
 
 struct Informed {
     plugin: Arc<dyn Factory>,
+    name: String,
     table: &'static Table,
     surroundings: Arc<Surroundings>,
 }
@@ -68,6 +74,7 @@ impl Factory for Informed {
         Ok(Arc::new(Target {
             catalog: self.plugin.catalog().await?,
             plugin: self.plugin.start().await?,
+            name: self.name.clone(),
             table: self.table,
             surroundings: self.surroundings.clone(),
             configured: Default::default(),

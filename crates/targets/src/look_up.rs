@@ -1,7 +1,7 @@
 //! Finding an object by its name, and confirming that there is none.
 
 use trueform_observe::Reason;
-use trueform_provider::{Nature, Object, Problem, Provider, TypeKind};
+use trueform_provider::{Nature, Object, Problem, Provider};
 use trueform_value::Value;
 
 use crate::fields;
@@ -21,18 +21,13 @@ impl Target {
         let mut decidable =
             self.table.look_up(type_name)?.ids.iter().take_while(|id| !fields::awaits(id, object));
         let id = decidable.find_map(|id| fields::fill(id, object))?;
-        let Some(region) = fields::at(object, "region").filter(|_| self.chooses_region(type_name)) else {
+        let Some(region) = fields::at(object, "region").filter(|_| self.has_argument(type_name, "region"))
+        else {
             return Some(id);
         };
         let (region, usual) = (region.as_str()?, self.configured().and_then(|configured| configured.region));
         let is_usual = region.is_empty() || usual.as_deref() == Some(region);
         Some(if is_usual { id } else { format!("{id}{REGION_SEPARATOR}{region}") })
-    }
-
-    fn chooses_region(&self, type_name: &str) -> bool {
-        let schema = self.catalog.schema(TypeKind::Resource, type_name);
-        schema
-            .is_some_and(|schema| schema.block.attributes.get("region").is_some_and(|region| region.optional))
     }
 
     pub async fn find(&self, type_name: &str, id: &str) -> Result<Option<Object>, Problem> {

@@ -13,7 +13,7 @@ pub struct Table {
     pub look_ups: &'static [LookUp],
     /// For types whose read reports a refusal as "missing".
     pub witnesses: &'static [Witness],
-    /// Types that may be created twice. A final `*` stands for any text.
+    /// Types that may be created twice, as patterns for [`is_among`].
     pub harmless: Texts,
     /// Phrases of a plan for a kind that the target does not serve yet.
     pub premature: Texts,
@@ -48,6 +48,8 @@ pub struct LookUp {
     pub unless: Texts,
     /// Phrases with which the import says that there is no such object.
     pub absent: Texts,
+    /// A create succeeds where the name is taken, and overwrites that object or takes it over.
+    pub overwrites: bool,
 }
 
 pub struct Witness {
@@ -65,7 +67,11 @@ pub enum SecondRead {
 
 impl LookUp {
     pub const fn new(types: Texts, ids: Texts) -> Self {
-        Self { types, ids, unless: &[], absent: &[] }
+        Self { types, ids, unless: &[], absent: &[], overwrites: false }
+    }
+
+    pub const fn overwriting(types: Texts, ids: Texts) -> Self {
+        Self { overwrites: true, ..Self::new(types, ids) }
     }
 }
 
@@ -79,16 +85,21 @@ impl Table {
     }
 
     pub fn is_harmless(&self, type_name: &str) -> bool {
-        self.harmless.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(start) => type_name.starts_with(start),
-            None => *pattern == type_name,
-        })
+        is_among(type_name, self.harmless)
     }
 
     pub fn reason(&self, problem: &Problem) -> Option<Reason> {
         let reasons = [(self.refused, Reason::NoCredentials), (self.unbound, Reason::NoBinding)];
         reasons.into_iter().find(|(phrases, _)| says(problem, phrases)).map(|(_, reason)| reason)
     }
+}
+
+/// A `*` in a pattern stands for any text.
+pub fn is_among(type_name: &str, patterns: Texts) -> bool {
+    patterns.iter().any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => type_name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => *pattern == type_name,
+    })
 }
 
 pub fn says(problem: &Problem, phrases: Texts) -> bool {

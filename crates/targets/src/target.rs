@@ -3,18 +3,22 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
+use trueform_binding::{Binding, Current, Identity};
 use trueform_provider::{
-    Answer, ApplyRequest, Binding, Catalog, Lease, ListRequest, Listing, MoveRequest, Nature, Object,
+    Answer, ApplyRequest, BindingRequest, Catalog, Lease, ListRequest, Listing, MoveRequest, Nature, Object,
     PlanRequest, Planned, Problem, Provider, ReadRequest, Repetition, StoredObject, TypeKind,
 };
 use trueform_value::Value;
 
+use crate::arguments::Arguments;
 use crate::table::{Platform, Table, says};
-use crate::{Surroundings, aws, cluster, fields, fingerprint};
+use crate::{Surroundings, aws, cluster, fields, records, unfamiliar};
 
 pub struct Target {
     pub plugin: Arc<dyn Provider>,
     pub catalog: Arc<dyn Catalog>,
+    /// The last part of its source address.
+    pub name: String,
     pub table: &'static Table,
     pub surroundings: Arc<Surroundings>,
     pub configured: Mutex<Option<Configured>>,
@@ -40,12 +44,36 @@ impl Target {
         self.configured.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// Nothing is read through a provider whose configuration failed, or is not known yet.
+    pub fn can_be_asked(&self, arguments: Arguments) -> bool {
+        arguments.config.is_wholly_known() && self.configured().is_some()
+    }
+
+    /// Whether a block of this type may set the attribute.
+    pub fn has_argument(&self, type_name: &str, name: &str) -> bool {
+        let schema = self.catalog.schema(TypeKind::Resource, type_name);
+        schema.is_some_and(|schema| {
+            schema.block.attributes.get(name).is_some_and(|it| it.optional || it.required)
+        })
+    }
+
     /// Reads a data source on our own account.
     pub async fn ask(&self, source: &str, arguments: &[(&str, Value)]) -> Result<Value, Problem> {
         let schema = self.catalog.schema(TypeKind::Data, source).ok_or_else(|| {
             Problem::error("Unknown data source", format!("This version of the provider has no {source}."))
         })?;
         outcome(self.read_data(source, &fields::body(&schema.block, arguments), None).await)
+    }
+
+    /// One text of a data source. Some give an empty object for a 404, which is a failure here.
+    pub async fn ask_for(
+        &self,
+        source: &str,
+        arguments: &[(&str, Value)],
+        path: &str,
+    ) -> Result<String, Problem> {
+        let text = fields::text(&self.ask(source, arguments).await?, path).map(String::from);
+        text.ok_or_else(|| Problem::error("not found", ""))
     }
 
     /// The object as it is now, or `None` if the provider calls it missing.
@@ -139,24 +167,32 @@ impl Provider for Target {
         self.plugin.call(function, arguments).await
     }
 
-    async fn binding(&self) -> Result<Option<Binding>, Problem> {
-        let Some(configured) = self.configured() else { return Ok(None) };
-        Ok(match self.table.platform {
-            Platform::NoOutsideWorld => None,
-            Platform::Aws => Some(aws::binding(self, &configured).await),
-            Platform::Kubernetes => Some(cluster::kubernetes_binding(self, &configured.config).await),
-            Platform::Helm => Some(cluster::helm_binding(self, &configured.config).await),
+    async fn binding(&self, request: BindingRequest<'_>) -> Option<Current> {
+        let schema = &self.catalog.config().block;
+        let arguments = Arguments { config: request.config, schema, surroundings: &self.surroundings };
+        Some(match self.table.platform {
+            Platform::NoOutsideWorld => return None,
+            Platform::Aws => aws::binding(self, arguments, request.needs_identity).await,
+            Platform::Kubernetes => cluster::kubernetes_binding(self, arguments).await,
+            Platform::Helm => cluster::helm_binding(self, arguments).await,
+            Platform::Unfamiliar if schema.attributes.is_empty() && schema.blocks.is_empty() => return None,
             Platform::Unfamiliar => {
-                let block = &self.catalog.config().block;
-                (!block.attributes.is_empty() || !block.blocks.is_empty()).then(|| Binding {
-                    identity: None,
-                    address: format!(
-                        "configuration {}",
-                        fingerprint::of_configuration(block, &configured.config)
-                    ),
-                })
+                Binding { address: Some(unfamiliar::address(&self.name, arguments)), ..Binding::default() }
+                    .into()
             }
         })
+    }
+
+    fn is_regional(&self, type_name: &str) -> bool {
+        self.table.platform == Platform::Aws && records::aws::is_regional(self, type_name)
+    }
+
+    fn identity_in(&self, type_name: &str, record: &Value, config: Option<&Value>) -> Identity {
+        records::identity_in(self, type_name, record, config)
+    }
+
+    fn server_id(&self, type_name: &str, object: &Value) -> Option<String> {
+        records::server_id(self, type_name, object)
     }
 
     async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {
@@ -177,6 +213,10 @@ impl Provider for Target {
 
     async fn look_up(&self, type_name: &str, id: &str) -> Result<Option<Object>, Problem> {
         self.find(type_name, id).await
+    }
+
+    fn create_fails_if_taken(&self, type_name: &str) -> bool {
+        self.table.look_up(type_name).is_some_and(|row| !row.overwrites)
     }
 
     fn repetition(&self, type_name: &str) -> Repetition {

@@ -7,11 +7,8 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{AuthInfo, Cluster, ExecConfig, Kubeconfig};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use trueform_value::Value;
 
-use crate::fingerprint::{digest, public_url};
 use crate::{Surroundings, fields};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -186,25 +183,5 @@ impl Access {
             },
             user: AuthInfo { token_file: Some(format!("{SERVICE_ACCOUNT}/token")), ..AuthInfo::default() },
         })
-    }
-
-    pub fn address(&self) -> String {
-        let server = public_url(self.cluster.server.as_deref().unwrap_or_default());
-        match self.authority_digest() {
-            Some(digest) => format!("server {server}, CA {digest}"),
-            None => format!("server {server}"),
-        }
-    }
-
-    /// Of the certificates themselves, however they are wrapped or ordered.
-    fn authority_digest(&self) -> Option<String> {
-        let pem = match self.cluster.certificate_authority_data.as_ref().filter(|data| !data.is_empty()) {
-            Some(data) => BASE64_STANDARD.decode(data.split_whitespace().collect::<String>()).ok()?,
-            None => fs::read(self.cluster.certificate_authority.as_ref()?).ok()?,
-        };
-        let certificates = CertificateDer::pem_slice_iter(&pem).map_while(Result::ok);
-        let mut certificates = Vec::from_iter(certificates.map(|certificate| certificate.to_vec()));
-        certificates.sort();
-        (!certificates.is_empty()).then(|| digest(certificates.concat()))
     }
 }

@@ -1,5 +1,6 @@
 //! Asks a cluster directly. All of this needs tokio.
 
+use std::error::Error;
 use std::net::IpAddr;
 use std::process::Stdio;
 
@@ -11,13 +12,28 @@ use kube::config::{
 use kube::{Api, Client, Config};
 use serde_json::json;
 use tokio::process::Command;
+use trueform_provider::Problem;
 
 use super::access::Access;
 use crate::Surroundings;
 
-pub async fn namespace_uid(access: Access, surroundings: &Surroundings, name: &str) -> Option<String> {
-    let namespaces = Api::<Namespace>::all(connect(access, surroundings).await.ok()?);
-    namespaces.get(name).await.ok()?.metadata.uid
+/// The summary of a server's error is its status: `HTTP 403`.
+pub async fn namespace_uid(
+    access: Access,
+    surroundings: &Surroundings,
+    name: &str,
+) -> Result<String, Problem> {
+    let client = connect(access, surroundings).await.map_err(|cause| Problem::error(cause, ""))?;
+    match Api::<Namespace>::all(client).get(name).await {
+        Ok(namespace) => namespace.metadata.uid.ok_or_else(|| Problem::error("not found", "")),
+        Err(kube::Error::Api(status)) => {
+            Err(Problem::error(format!("HTTP {}", status.code), &*status.message))
+        }
+        Err(error) => {
+            let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+            Err(Problem::error(causes.last().map(ToString::to_string).unwrap_or_default(), ""))
+        }
+    }
 }
 
 pub async fn connect(

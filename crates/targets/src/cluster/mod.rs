@@ -3,37 +3,59 @@
 //! Both give the same binding for the same cluster.
 
 mod access;
+mod authorities;
 mod client;
 
 use std::time::Duration;
 
-use trueform_provider::Binding;
+use trueform_binding::{Address, Binding, Current};
+use trueform_provider::Problem;
 use trueform_value::{Type, Value};
 
 use self::access::Access;
+use crate::arguments::{Arguments, Setting, part};
+use crate::table::says;
 use crate::target::Target;
-use crate::{Surroundings, background, fields};
+use crate::{Surroundings, background, fields, identity};
 
 /// It is made with the cluster and cannot be deleted, so its uid is the cluster's.
 const LANDMARK: &str = "kube-system";
 /// Leaves time for a program that fetches credentials.
 const IDENTITY_WAIT: Duration = Duration::from_secs(10);
+/// The arguments that choose a cluster from kubeconfig files.
+const SELECTORS: [&str; 4] = ["config_path", "config_paths", "config_context", "config_context_cluster"];
 
-pub async fn kubernetes_binding(target: &Target, config: &Value) -> Binding {
-    let arguments = [("metadata.name", Value::string(LANDMARK))];
-    let asked = background::within(IDENTITY_WAIT, target.ask("kubernetes_namespace_v1", &arguments)).await;
-    let namespace = asked.and_then(Result::ok);
-    let uid = namespace.as_ref().and_then(|namespace| fields::text(namespace, "metadata.uid"));
-    binding(uid, Access::resolve(config, &target.surroundings).as_ref())
+pub async fn kubernetes_binding(target: &Target, arguments: Arguments<'_>) -> Current {
+    let access = Access::resolve(arguments.config, &target.surroundings);
+    let binding = unidentified(arguments, "", access.as_ref());
+    if !target.can_be_asked(arguments) {
+        return binding.into();
+    }
+    let name = [("metadata.name", Value::string(LANDMARK))];
+    identified(binding, || target.ask_for("kubernetes_namespace_v1", &name, "metadata.uid")).await
 }
 
 /// This provider has no data source that could read a namespace.
-pub async fn helm_binding(target: &Target, config: &Value) -> Binding {
+pub async fn helm_binding(target: &Target, arguments: Arguments<'_>) -> Current {
     let unset = Value::null(Type::Dynamic);
-    let access = Access::resolve(fields::at(config, "kubernetes").unwrap_or(&unset), &target.surroundings);
-    let (own_access, surroundings) = (access.clone(), target.surroundings.clone());
-    let ask = async move { client::namespace_uid(own_access?, &surroundings, LANDMARK).await };
-    binding(background::run(IDENTITY_WAIT, ask).await.as_deref(), access.as_ref())
+    let config = fields::at(arguments.config, "kubernetes").unwrap_or(&unset);
+    let access = Access::resolve(config, &target.surroundings);
+    let binding = unidentified(arguments, "kubernetes.", access.as_ref());
+    if !target.can_be_asked(arguments) {
+        return binding.into();
+    }
+    let ask = || {
+        let (access, surroundings) = (access.clone(), target.surroundings.clone());
+        let work = async move {
+            let access = access.ok_or_else(|| Problem::error("nothing names a cluster", ""))?;
+            client::namespace_uid(access, &surroundings, LANDMARK).await
+        };
+        async {
+            let outcome = background::run(IDENTITY_WAIT, async { Some(work.await) }).await;
+            outcome.unwrap_or_else(|| Err(identity::no_answer(IDENTITY_WAIT)))
+        }
+    };
+    identified(binding, ask).await
 }
 
 /// A client for the cluster that `config` names with the provider's arguments. Needs tokio.
@@ -48,9 +70,33 @@ pub async fn cluster_client(
     client::connect(Access::resolve_strictly(config, surroundings, is_in_cluster)?, surroundings).await
 }
 
-fn binding(uid: Option<&str>, access: Option<&Access>) -> Binding {
+async fn identified<F>(binding: Binding, ask: impl Fn() -> F) -> Current
+where
+    F: Future<Output = Result<String, Problem>>,
+{
+    let uid = identity::read(&format!("namespace {LANDMARK}"), IDENTITY_WAIT, ask).await;
+    identity::current(binding, "cluster", uid, |problem| says(problem, &["\" is forbidden", "HTTP 403"]))
+}
+
+/// What the configuration alone says. The names of the cluster's arguments begin with `prefix`.
+fn unidentified(arguments: Arguments, prefix: &str, access: Option<&Access>) -> Binding {
+    let given = |name: &str| arguments.all(&format!("{prefix}{name}"));
+    let is_withheld = |name: &str| given(name).contains(&Setting::Withheld);
+    let is_selection_withheld = SELECTORS.into_iter().any(is_withheld);
+    let url = access.and_then(|access| access.cluster.server.as_deref());
+    let server = match (given("host").pop(), url) {
+        (Some(host), _) => host.map(|host| url.unwrap_or(host).into()),
+        (None, _) if is_selection_withheld => Setting::Withheld,
+        (None, Some(url)) => Setting::plain(url),
+        (None, None) => return Binding::default(),
+    };
+    let is_authority_withheld =
+        given("cluster_ca_certificate").pop().map_or(is_selection_withheld, |it| it == Setting::Withheld);
+    let authorities =
+        access.filter(|_| !is_authority_withheld).map(|it| authorities::of(&it.cluster, &server));
     Binding {
-        identity: uid.map(|uid| format!("cluster {uid}")),
-        address: access.map_or_else(|| "no known server".into(), Access::address),
+        address: Some(Address::from_iter(part("server", [server]))),
+        authorities: authorities.unwrap_or_default(),
+        ..Binding::default()
     }
 }

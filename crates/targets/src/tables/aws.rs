@@ -5,16 +5,18 @@ pub const TABLE: Table = Table {
     platform: Platform::Aws,
     look_ups: &[
         LookUp::new(BY_NAME, &["{name}"]),
-        LookUp::new(&["aws_cloudwatch_event_rule"], &["{event_bus_name}/{name}"]),
+        LookUp::overwriting(&["aws_cloudwatch_event_rule"], &["{event_bus_name}/{name}"]),
         LookUp::new(&["aws_db_instance"], &["{identifier}"]),
-        LookUp::new(&["aws_iam_group_policy"], &["{group}:{name}"]),
-        LookUp::new(&["aws_iam_role_policy"], &["{role}:{name}"]),
-        LookUp::new(&["aws_iam_user_policy"], &["{user}:{name}"]),
+        LookUp::overwriting(&["aws_ecs_cluster"], &["{name}"]),
+        LookUp::overwriting(&["aws_iam_group_policy"], &["{group}:{name}"]),
+        LookUp::overwriting(&["aws_iam_role_policy"], &["{role}:{name}"]),
+        LookUp::overwriting(&["aws_iam_user_policy"], &["{user}:{name}"]),
         LookUp::new(&["aws_key_pair"], &["{key_name}"]),
         LookUp { absent: &["couldn't find resource"], ..LookUp::new(&["aws_kinesis_stream"], &["{name}"]) },
         LookUp::new(&["aws_lambda_function"], &["{function_name}"]),
         LookUp::new(&["aws_rds_cluster"], &["{cluster_identifier}"]),
-        LookUp::new(&["aws_s3_bucket"], &["{bucket}"]),
+        // In us-east-1, creating a bucket that the account has already succeeds.
+        LookUp::overwriting(&["aws_s3_bucket"], &["{bucket}"]),
         LookUp { unless: &["overwrite"], ..LookUp::new(&["aws_ssm_parameter"], &["{name}"]) },
     ],
     // Its read says "missing" on 403. Listing its objects takes the same permission, and gives the reason.
@@ -68,7 +70,6 @@ const BY_NAME: Texts = &[
     "aws_db_subnet_group",
     "aws_dynamodb_table",
     "aws_ecr_repository",
-    "aws_ecs_cluster",
     "aws_eks_cluster",
     "aws_elasticache_subnet_group",
     "aws_iam_group",
@@ -80,6 +81,72 @@ const BY_NAME: Texts = &[
     "aws_rds_cluster_parameter_group",
     "aws_ssm_document",
 ];
+
+/// Types that lie in no region, unless they have a `region` argument.
+pub const GLOBAL: Texts = &[
+    "aws_account_*",
+    "aws_backup_global_settings",
+    "aws_bcmdataexports_*",
+    "aws_billing_*",
+    "aws_budgets_*",
+    "aws_ce_*",
+    "aws_chimesdkvoice_global_settings",
+    "aws_cloudfront*",
+    "aws_cloudtrail_organization_delegated_admin_account",
+    "aws_costoptimizationhub_*",
+    "aws_cur_*",
+    "aws_dx_gateway",
+    "aws_fms_admin_account",
+    "aws_globalaccelerator_*",
+    "aws_iam_*",
+    "aws_networkmanager_*",
+    "aws_notifications*",
+    "aws_organizations_*",
+    "aws_ram_sharing_with_organization",
+    "aws_route53_*",
+    "aws_route53domains_*",
+    "aws_route53recovery*",
+    "aws_s3_account_public_access_block",
+    "aws_savingsplans_*",
+    "aws_servicecatalog_organizations_access",
+    "aws_shield_*",
+    "aws_uxc_*",
+    "aws_vpc_ipam_organization_admin_account",
+    "aws_waf_*",
+];
+
+/// The exceptions to [`GLOBAL`], for provider 5, whose types have no `region` argument.
+pub const REGIONAL: Texts = &["aws_route53_resolver_*"];
+
+/// Types whose `arn` may be in another account: that of a parent, a sharer or the organization.
+pub const FOREIGN_ARN: Texts = &[
+    "*_accepter",
+    "*_admin_account",
+    "*_association",
+    "*_attachment",
+    "*_member",
+    "aws_cloudformation_stack_set",
+    "aws_cloudtrail*",
+    "aws_cloudwatch_event_target",
+    "aws_controltower_*",
+    "aws_dx_hosted_*",
+    "aws_identitystore_*",
+    "aws_lakeformation_*",
+    "aws_networkmanager_*",
+    "aws_organizations_*",
+    "aws_ram_*",
+    "aws_route53profiles_*",
+    "aws_secretsmanager_secret_*",
+    "aws_securityhub_*",
+    "aws_servicecatalog_*",
+    "aws_sns_topic_*",
+    "aws_ssoadmin_*",
+    "aws_vpc_ipam_*",
+];
+
+/// Arguments with which a block can put its object into another account.
+pub const ACCOUNT_ARGUMENTS: Texts =
+    &["account_id", "aws_account_id", "catalog_id", "domain_owner", "mesh_owner", "owner_account_id"];
 
 /// Settings of a parent, attachments, and whatever else is simply put.
 const HARMLESS: Texts = &[

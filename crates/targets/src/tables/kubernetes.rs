@@ -24,8 +24,15 @@ pub const TABLE: Table = Table {
             ids: &["{metadata.namespace}/{metadata.name}"],
             unless: GENERATED,
             absent: &[NOT_FOUND],
+            overwrites: false,
         },
-        LookUp { types: CLUSTER_WIDE, ids: &["{metadata.name}"], unless: GENERATED, absent: &[NOT_FOUND] },
+        LookUp {
+            types: CLUSTER_WIDE,
+            ids: &["{metadata.name}"],
+            unless: GENERATED,
+            absent: &[NOT_FOUND],
+            overwrites: false,
+        },
         LookUp {
             types: &["kubernetes_manifest"],
             // An imported one has no `manifest` until it is first applied.
@@ -39,6 +46,8 @@ pub const TABLE: Table = Table {
             ],
             unless: &["manifest.metadata.generateName"],
             absent: &[NOT_FOUND, "no matches for kind"],
+            // It is applied rather than created, but only once the provider has seen that the name is free.
+            overwrites: false,
         },
     ],
     harmless: &[

@@ -1,6 +1,6 @@
 //! One table per provider.
 
-mod aws;
+pub mod aws;
 mod helm;
 mod kubernetes;
 

@@ -1,6 +1,3 @@
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-
 use crate::*;
 
 /// Each test keeps to an account of its own, which the emulator makes when a role in it is assumed.
@@ -26,22 +23,7 @@ fn without_checks() -> Json {
 
 /// The URL of a server that denies everything.
 fn forbidding_server() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let mut request = BufReader::new(stream.try_clone().unwrap());
-            (&mut request).lines().map_while(Result::ok).find(String::is_empty);
-            let body = "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>";
-            let length = body.len();
-            let _ = write!(
-                stream,
-                "HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
-            );
-            let _ = std::io::copy(&mut request, &mut std::io::sink());
-        }
-    });
-    url
+    mock::serve(|_| (403, "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>".into()))
 }
 
 fn list(aws: &Driver, type_name: &str, tags: &[(&str, &str)]) -> Listing {
@@ -52,17 +34,97 @@ fn list(aws: &Driver, type_name: &str, tags: &[(&str, &str)]) -> Listing {
 #[test]
 fn the_binding_is_the_account_with_its_region_and_endpoint() {
     let endpoint = setting("AWS_ENDPOINT");
-    let binding = |account: Option<&str>, region: &str, endpoint: &str| Binding {
-        identity: account.map(|account| format!("account {account}")),
-        address: format!("region {region}, endpoint {endpoint}"),
+    let binding = |account: &str, region: &str, endpoint: &str| Binding {
+        identity: identity(account, region),
+        address: address(&[("endpoint", endpoint)]),
+        ..Binding::default()
     };
-    let usual = binding(Some("123456789012"), "us-east-1", &endpoint);
-    assert_eq!(emulated(json!({}), &endpoint).binding(), usual);
+    let usual = binding("account 123456789012", "us-east-1", &endpoint);
+    assert_eq!(emulated(json!({}), &endpoint).current(), usual.clone().into());
     assert_eq!(emulated(without_checks(), &format!("{endpoint}/")).binding(), usual);
-    let other = account(1, json!({ "region": "eu-west-1", "endpoints": { "ssm": endpoint } }));
-    assert_eq!(other.binding(), binding(Some("700000000001"), "eu-west-1", &endpoint));
-    let forbidding = forbidding_server();
-    assert_eq!(emulated(without_checks(), &forbidding).binding(), binding(None, "us-east-1", &forbidding));
+
+    let endpoints = json!({ "ssm": endpoint, "sqs": "http://127.0.0.1:1" });
+    let other = account(1, json!({ "region": "eu-west-1", "endpoints": endpoints }));
+    let mut urls = [endpoint.as_str(), "http://127.0.0.1:1"];
+    urls.sort();
+    let text = format!("region eu-west-1, endpoint {}", urls.join(", endpoint "));
+    let released = json!({ "identity": "account 700000000001", "address": text });
+    assert_eq!(other.binding(), serde_json::from_value(released).unwrap());
+    assert_eq!(other.marked("assume_role", Marks::EPHEMERAL), other.binding());
+    assert_eq!(other.marked("region", Marks::EPHEMERAL).identity, identity("account 700000000001", ""));
+    assert_eq!(other.without_knowing("endpoints"), binding("", "eu-west-1", "?"));
+}
+
+#[test]
+fn an_account_that_cannot_be_read_is_a_failure_unless_nobody_needs_it() {
+    let denied = emulated(without_checks(), &forbidding_server());
+    assert_eq!((denied.binding().identity, denied.current().failure), (identity("", "us-east-1"), None));
+    let failure = denied.current_for(&denied.config, true).failure.unwrap();
+    assert!(!failure.is_forbidden && failure.cause.contains("403"), "{failure:?}");
+
+    // The provider itself falls back on IAM.
+    let config = json!({ "skip_credentials_validation": true, "endpoints": { "sts": forbidding_server() } });
+    assert!(emulated(config, &setting("AWS_ENDPOINT")).current().failure.is_some());
+}
+
+#[test]
+fn a_record_tells_its_account_and_region_unless_they_may_be_its_own() {
+    let Driver { provider, .. } = emulated(without_checks(), &setting("AWS_ENDPOINT"));
+    let record = untyped(&json!({ "arn": "arn:aws:any:eu-west-1:700000000009:thing" }));
+    let (unset, set) = (untyped(&json!({ "region": null })), untyped(&json!({ "region": "eu-west-1" })));
+    for (type_name, config, account, region) in [
+        ("aws_vpc", Some(&unset), "account 700000000009", "eu-west-1"),
+        ("aws_vpc", Some(&set), "account 700000000009", ""),
+        ("aws_vpc", Some(&Value::dynamic()), "account 700000000009", ""),
+        ("aws_vpc", None, "account 700000000009", ""),
+        ("aws_iam_role", Some(&unset), "account 700000000009", ""),
+        // As any type of provider 5, it has no `region` argument.
+        ("aws_route53_resolver_unheard_of", None, "account 700000000009", "eu-west-1"),
+        ("aws_sns_topic_subscription", Some(&unset), "", ""),
+        ("aws_organizations_account", None, "", ""),
+        ("aws_glue_catalog_database", None, "", ""),
+    ] {
+        assert_eq!(
+            provider.identity_in(type_name, &record, config),
+            identity(account, region),
+            "{type_name}"
+        );
+    }
+    let bucket = untyped(&json!({ "arn": "arn:aws:s3:::a", "region": "eu-west-1" }));
+    assert_eq!(provider.identity_in("aws_s3_bucket", &bucket, Some(&unset)), identity("", "eu-west-1"));
+}
+
+#[test]
+fn the_global_types_are_those_without_a_region_argument() {
+    let aws = emulated(without_checks(), &setting("AWS_ENDPOINT"));
+    let mut names = aws.catalog.names(TypeKind::Resource);
+    names.retain(|name| {
+        let schema = aws.catalog.schema(TypeKind::Resource, name).unwrap();
+        aws.provider.is_regional(name) != schema.block.attributes.contains_key("region")
+    });
+    // Its `region` is a block.
+    assert_eq!(names, ["aws_ssmincidents_replication_set"]);
+}
+
+#[test]
+fn no_server_id_is_shared_by_namesakes_in_two_accounts() {
+    let (here, there) = (account(6, json!({})), account(7, json!({})));
+    for (type_name, arguments) in [
+        ("aws_vpc", json!({ "cidr_block": "10.0.0.0/16" })),
+        ("aws_iam_user", json!({ "name": "a" })),
+        ("aws_cloudwatch_log_group", json!({ "name": "log-20240101" })),
+        ("aws_ssm_parameter", json!({ "name": "a", "type": "String", "value": "v" })),
+    ] {
+        let id = |object: &Object| here.provider.server_id(type_name, &object.value);
+        let created = here.create(type_name, &arguments);
+        there.create(type_name, &arguments);
+        assert!(id(&created).is_some(), "{type_name}");
+        assert_eq!(id(&ok(here.read(type_name, &created))), id(&created), "{type_name}");
+        assert_ne!(id(&ok(there.read(type_name, &created))), id(&created), "{type_name}");
+    }
+    let bucket =
+        json!({ "id": "log-20240101", "bucket": "log-20240101", "arn": "arn:aws:s3:::log-20240101" });
+    assert_eq!(here.provider.server_id("aws_s3_bucket", &untyped(&bucket)), None);
 }
 
 #[test]
@@ -97,6 +159,7 @@ fn objects_are_found_by_their_names() {
         ),
         ("aws_cloudwatch_log_group", json!({ "name": "a" }), "a"),
         ("aws_ecr_repository", json!({ "name": "ab" }), "ab"),
+        ("aws_ecs_cluster", json!({ "name": "a" }), "a"),
         ("aws_iam_role", json!({ "name": "a", "assume_role_policy": trust }), "a"),
         ("aws_iam_role_policy", json!({ "name": "b", "role": "a", "policy": policy }), "a:b"),
         ("aws_iam_user", json!({ "name": "a" }), "a"),
@@ -104,6 +167,7 @@ fn objects_are_found_by_their_names() {
         ("aws_ssm_parameter", abroad, "/a/b@eu-west-1"),
     ] {
         aws.create_and_find(type_name, &arguments, id);
+        aws.create_again(type_name, &arguments);
     }
 
     let mut overwriting = parameter;

@@ -1,6 +1,8 @@
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
 
 use crate::*;
 
@@ -32,8 +34,8 @@ fn every_way_to_a_cluster_gives_the_same_binding() {
     let (server, token) =
         (from_kubeconfig(".clusters[0].cluster.server"), from_kubeconfig(".users[0].user.token"));
     let uid = kubectl("get namespace kube-system -o jsonpath={.metadata.uid}");
-    assert_eq!(expected.identity, Some(format!("cluster {uid}")));
-    assert!(expected.address.starts_with(&format!("server {server}, CA ")), "{expected:?}");
+    assert_eq!(expected.identity, identity(&format!("cluster {uid}"), ""));
+    assert_eq!(expected.address, address(&[("server", &server)]));
 
     let authority =
         BASE64_STANDARD.decode(from_kubeconfig(".clusters[0].cluster.certificate-authority-data"));
@@ -57,8 +59,93 @@ fn every_way_to_a_cluster_gives_the_same_binding() {
         assert_eq!(Driver::new("kubernetes", way.clone(), &[]).binding(), expected, "{way}");
     }
     for provider in ["kubernetes", "helm"] {
-        assert_eq!(as_user(provider, "limited").binding(), Binding { identity: None, ..expected.clone() });
+        let Current { binding, failure } = as_user(provider, "limited").current();
+        assert_eq!(binding, Binding { identity: Identity::default(), ..expected.clone() });
+        assert!(failure.unwrap().is_forbidden);
     }
+}
+
+fn both(cluster: &Json) -> [Driver; 2] {
+    [
+        Driver::new("kubernetes", cluster.clone(), &[]),
+        Driver::new("helm", json!({ "kubernetes": cluster }), &[]),
+    ]
+}
+
+fn status(code: u16) -> (u16, String) {
+    let status = json!({ "kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code });
+    (code, status.to_string())
+}
+
+#[test]
+fn any_answer_but_a_403_is_a_plain_failure() {
+    for answer in [(404, "404 page not found".to_owned()), status(404), status(401), (503, String::new())] {
+        let server = mock::serve(move |_| answer.clone());
+        for driver in both(&json!({ "host": server })) {
+            let Current { binding, failure } = driver.current();
+            assert_eq!(binding, Binding { address: address(&[("server", &server)]), ..Binding::default() });
+            assert!(!failure.unwrap().is_forbidden);
+        }
+    }
+}
+
+#[test]
+fn a_failure_in_passing_is_tried_again() {
+    let calls = AtomicUsize::new(0);
+    let namespace = json!({ "kind": "Namespace", "apiVersion": "v1", "metadata": { "uid": "1" } });
+    let server = mock::serve(move |_| match calls.fetch_add(1, Ordering::Relaxed) % 2 {
+        0 => (503, String::new()),
+        _ => (200, namespace.to_string()),
+    });
+    for driver in both(&json!({ "host": server })) {
+        assert_eq!(driver.binding().identity, identity("cluster 1", ""), "{:?}", driver.current());
+    }
+}
+
+#[test]
+fn a_renewed_certificate_or_one_more_is_the_same_authority() {
+    let tls = Driver::new("tls", json!({}), &[]);
+    let made = |type_name, arguments: Json, output| {
+        tls.create(type_name, &arguments).value.get(output).unwrap().as_str().unwrap().to_owned()
+    };
+    let key =
+        || made("tls_private_key", json!({ "algorithm": "ECDSA", "ecdsa_curve": "P256" }), "private_key_pem");
+    let certificate = |key: &str| {
+        let arguments = json!({
+            "private_key_pem": key, "validity_period_hours": 1, "is_ca_certificate": true,
+            "allowed_uses": ["cert_signing"], "subject": { "common_name": "test" },
+        });
+        made("tls_self_signed_cert", arguments, "cert_pem")
+    };
+    let authorities = |mut cluster: Json| {
+        cluster["host"] = from_kubeconfig(".clusters[0].cluster.server").into();
+        Driver::new("helm", json!({ "kubernetes": cluster }), &[]).binding().authorities
+    };
+    let of = |pem: &str| authorities(json!({ "cluster_ca_certificate": pem }));
+    let own_key = key();
+    let (first, renewed, other) = (certificate(&own_key), certificate(&own_key), certificate(&key()));
+    assert!(!of(&first).is_disjoint(&of(&renewed)));
+    assert!(!of(&first).is_disjoint(&of(&format!("{other}{first}"))));
+    assert!(of(&first).is_disjoint(&of(&other)));
+
+    let encoded = String::from_iter(first.lines().filter(|line| !line.starts_with('-')));
+    let released = format!("{BUNDLE}{:.12x}", Sha256::digest(BASE64_STANDARD.decode(encoded).unwrap()));
+    assert!(of(&first).contains(&released));
+    assert!(matches!(&Vec::from_iter(authorities(json!({})))[..], [public] if public.contains("127.0.0.1")));
+    assert!(authorities(json!({ "insecure": true })).is_empty());
+}
+
+#[test]
+fn a_server_is_stored_only_as_far_as_its_marks_allow() {
+    let server = from_kubeconfig(".clusters[0].cluster.server");
+    let cluster = json!({ "config_path": setting("KUBECONFIG"), "host": server, "token": "t" });
+    let helm = Driver::new("helm", json!({ "kubernetes": cluster }), &[]);
+    assert_eq!(helm.marked("kubernetes.token", Marks::EPHEMERAL), helm.binding());
+    assert!(!format!("{:?}", helm.marked("kubernetes.host", Marks::SENSITIVE)).contains("127.0.0.1"));
+    let withheld = Binding { address: address(&[("server", "?")]), ..Binding::default() };
+    assert_eq!(helm.marked("kubernetes", Marks::EPHEMERAL), withheld);
+    assert_eq!(helm.without_knowing("kubernetes"), withheld);
+    assert_eq!(Driver::new("helm", json!({}), &[]).binding(), Binding::default());
 }
 
 #[test]
@@ -79,7 +166,14 @@ fn objects_are_found_by_their_metadata() {
     let refusal = as_user("kubernetes", "limited").read("kubernetes_config_map", &created).problems.remove(0);
     assert_eq!(refusal.reason, Some(Reason::NoCredentials));
     let id = "apiVersion=v1,kind=Secret,namespace=default,name=targets-found";
-    admin.create_and_find("kubernetes_manifest", &named("targets-found"), id);
+    let manifest = admin.create_and_find("kubernetes_manifest", &named("targets-found"), id);
+    admin.create_again("kubernetes_manifest", &named("targets-found"));
+    admin.create_again("kubernetes_config_map", &settings);
+
+    let typed = admin.look_up("kubernetes_secret_v1", "default/targets-found").unwrap().unwrap();
+    let uid = Some(kubectl("get secret targets-found -o jsonpath={.metadata.uid}"));
+    assert_eq!(admin.provider.server_id("kubernetes_secret_v1", &typed.value), uid);
+    assert_eq!(admin.provider.server_id("kubernetes_manifest", &manifest.value), uid);
 
     let generated =
         admin.create("kubernetes_config_map_v1", &json!({ "metadata": { "generate_name": "targets-" } }));

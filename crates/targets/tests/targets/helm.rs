@@ -15,7 +15,9 @@ fn release(helm: &Driver, name: &str) -> Json {
 #[test]
 fn only_a_release_that_is_gone_is_confirmed_as_gone() {
     let (admin, id) = (as_user("helm", "admin"), "default/targets-witnessed");
-    let created = admin.create_and_find(RELEASE, &release(&admin, "targets-witnessed"), id);
+    let arguments = release(&admin, "targets-witnessed");
+    let created = admin.create_and_find(RELEASE, &arguments, id);
+    admin.create_again(RELEASE, &arguments);
     let witness = |helm: &Driver| block_on(helm.provider.witness(RELEASE, &created.value));
     assert_eq!(witness(&admin).unwrap_err().reason, Some(Reason::ReadFailed));
 
@@ -36,7 +38,7 @@ fn only_a_release_that_is_gone_is_confirmed_as_gone() {
         let problem = witness(&helm).unwrap_err();
         assert_eq!(problem.reason, reason, "{problem:?}");
         assert_eq!(helm.look_up(RELEASE, id).unwrap_err().reason, reason);
-        assert_eq!(helm.binding().identity, None);
+        assert_eq!(helm.binding().identity.name, None);
     }
 
     admin.delete(RELEASE, &created);

@@ -6,6 +6,7 @@ mod aws;
 mod cluster;
 mod general;
 mod helm;
+mod mock;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,13 +17,14 @@ use futures_executor::block_on;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 use trueform_address::ProviderSource;
+use trueform_binding::{Address, BUNDLE, Binding, Current, Identity};
 use trueform_observe::Reason;
 use trueform_plugin::{Plugin, PluginSpec};
 use trueform_provider::*;
 use trueform_schema::{Block, proposed_new};
 use trueform_targets::{Surroundings, informed};
 use trueform_value::convert::convert;
-use trueform_value::{Type, Value};
+use trueform_value::{Marks, Step, Type, Value};
 
 fn setting(name: &str) -> String {
     std::env::var(format!("TRUEFORM_TEST_{name}")).expect("no test servers: run `cargo xtask test`")
@@ -67,6 +69,7 @@ fn ok<T>(answer: Answer<T>) -> T {
 struct Driver {
     provider: Arc<dyn Provider>,
     catalog: Arc<dyn Catalog>,
+    config: Value,
     dir: TempDir,
 }
 
@@ -96,12 +99,35 @@ impl Driver {
         let surroundings = Surroundings { working_dir: dir.path().into(), env };
         let factory = informed(source, Arc::new(plugin), surroundings);
         let (catalog, provider) = (block_on(factory.catalog()).unwrap(), block_on(factory.start()).unwrap());
-        ok(block_on(provider.configure(&body(&catalog.config().block, &config))));
-        Self { provider, catalog, dir }
+        let config = body(&catalog.config().block, &config);
+        ok(block_on(provider.configure(&config)));
+        Self { provider, catalog, config, dir }
+    }
+
+    fn current_for(&self, config: &Value, needs_identity: bool) -> Current {
+        block_on(self.provider.binding(BindingRequest { config, needs_identity })).unwrap()
+    }
+
+    fn current(&self) -> Current {
+        self.current_for(&self.config, false)
     }
 
     fn binding(&self) -> Binding {
-        block_on(self.provider.binding()).unwrap().unwrap()
+        self.current().binding
+    }
+
+    /// The binding if the argument at `path` bore these marks.
+    fn marked(&self, path: &str, marks: Marks) -> Binding {
+        let path = trueform_value::Path(path.split('.').map(|name| Step::Attr(name.into())).collect());
+        self.current_for(&self.config.marked_at(&[path], marks), false).binding
+    }
+
+    /// The binding if this argument were not known yet.
+    fn without_knowing(&self, argument: &str) -> Binding {
+        let entries = self.config.entries().unwrap().iter().map(|(name, value)| {
+            (name.clone(), if **name == *argument { Value::unknown(value.ty()) } else { value.clone() })
+        });
+        self.current_for(&Value::object(entries), false).binding
     }
 
     fn try_plan(&self, type_name: &str, arguments: &Json) -> (Value, Answer<Planned>) {
@@ -117,20 +143,33 @@ impl Driver {
         self.provider.lookup_id(type_name, &ok(self.try_plan(type_name, arguments).1).object.value)
     }
 
-    fn apply(&self, type_name: &str, prior: &Value, planned: &Object, config: &Value) -> Object {
+    fn apply(&self, type_name: &str, prior: &Value, planned: &Object, config: &Value) -> Answer<Object> {
         let (planned, private) = (&planned.value, &planned.private[..]);
         let request = ApplyRequest { type_name, prior, planned, config, private, meta: None, stamp: None };
-        ok(block_on(self.provider.apply(request)))
+        block_on(self.provider.apply(request))
     }
 
     fn create(&self, type_name: &str, arguments: &Json) -> Object {
         let (config, planned) = self.try_plan(type_name, arguments);
-        self.apply(type_name, &Value::null(config.ty()), &ok(planned).object, &config)
+        ok(self.apply(type_name, &Value::null(config.ty()), &ok(planned).object, &config))
+    }
+
+    /// With a name that is taken, which must fail just if the table says so.
+    #[track_caller]
+    fn create_again(&self, type_name: &str, arguments: &Json) {
+        let (config, planned) = self.try_plan(type_name, arguments);
+        let answer = self.apply(type_name, &Value::null(config.ty()), &ok(planned).object, &config);
+        assert_eq!(answer.has_errors(), self.provider.create_fails_if_taken(type_name), "{type_name}");
     }
 
     fn delete(&self, type_name: &str, object: &Object) {
         let nothing = Value::null(object.value.ty());
-        self.apply(type_name, &object.value, &Object { value: nothing.clone(), ..object.clone() }, &nothing);
+        ok(self.apply(
+            type_name,
+            &object.value,
+            &Object { value: nothing.clone(), ..object.clone() },
+            &nothing,
+        ));
     }
 
     fn read(&self, type_name: &str, object: &Object) -> Answer<Object> {
@@ -172,6 +211,16 @@ impl Driver {
             .map(|surprise| format!("{surprise:?}"))
             .collect()
     }
+}
+
+/// A `?` is a part that cannot be stored.
+fn address(parts: &[(&str, &str)]) -> Option<Address> {
+    Some(parts.iter().map(|&(name, text)| (name.into(), (text != "?").then(|| text.into()))).collect())
+}
+
+fn identity(name: &str, region: &str) -> Identity {
+    let known = |text: &str| (!text.is_empty()).then(|| text.into());
+    Identity { name: known(name), region: known(region) }
 }
 
 fn is_absent(outcome: &Result<Option<Object>, Problem>) -> bool {
