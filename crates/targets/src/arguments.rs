@@ -5,11 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use trueform_binding::Address;
 use trueform_schema::Block;
 use trueform_value::{Marks, Path, Step, Value};
 
 use crate::Surroundings;
 use crate::fingerprint::{concealed, public_url};
+use crate::table::Part;
 
 #[derive(Clone, Copy)]
 pub struct Arguments<'a> {
@@ -41,10 +43,21 @@ impl Arguments<'_> {
         self.all(path).into_iter().next()
     }
 
-    /// The argument, or else the first of `variables` that is set.
-    pub fn get_or(&self, path: &str, variables: &[&str]) -> Option<Setting> {
-        let variable = || variables.iter().find_map(|name| self.surroundings.var(name));
-        self.get(path).or_else(|| Some(self.in_place_of(path, variable()?)))
+    /// The first that is set among arguments and, in upper case, the variables that stand for them.
+    pub fn first(&self, sources: &[&str]) -> Option<Setting> {
+        sources.iter().find_map(|source| match source.starts_with(char::is_uppercase) {
+            true => Some(self.in_place_of(sources[0], self.surroundings.var(source)?)),
+            false => self.get(source),
+        })
+    }
+
+    pub fn read(&self, part: &Part) -> Option<Setting> {
+        let default = || (!part.default.is_empty()).then(|| Setting::plain(part.default));
+        Some(self.first(part.sources).or_else(default)?.map(part.spelling))
+    }
+
+    pub fn address(&self, parts: &[Part]) -> Address {
+        parts.iter().filter_map(|row| part(row.name, self.read(row))).collect()
     }
 
     /// A variable's text, which is sensitive if the argument that it stands for is.

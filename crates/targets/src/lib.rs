@@ -9,6 +9,7 @@
 mod arguments;
 mod aws;
 mod background;
+mod clouds;
 mod cluster;
 mod fields;
 mod fingerprint;

@@ -10,6 +10,8 @@ pub type Texts = &'static [&'static str];
 
 pub struct Table {
     pub platform: Platform,
+    /// The parts of its address, where the platform has no rule of its own for them.
+    pub address: &'static [Part],
     pub look_ups: &'static [LookUp],
     /// For types whose read reports a refusal as "missing".
     pub witnesses: &'static [Witness],
@@ -33,11 +35,26 @@ pub struct Table {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
     NoOutsideWorld,
-    /// Only its configuration tells where it is.
+    /// Only the names of its arguments tell where it is.
     Unfamiliar,
+    /// Only its table's `address` tells where it is.
+    Server,
     Aws,
+    Azure,
+    Google,
     Kubernetes,
     Helm,
+}
+
+/// One thing that says where a target is.
+pub struct Part {
+    pub name: &'static str,
+    /// Arguments and, in upper case, environment variables. The first that is set counts.
+    pub sources: Texts,
+    /// Empty if there is none.
+    pub default: &'static str,
+    /// Gives equal values one spelling.
+    pub spelling: fn(&str) -> String,
 }
 
 pub struct LookUp {
@@ -63,6 +80,16 @@ pub struct Witness {
 pub enum SecondRead {
     Import,
     Data { source: &'static str, id_argument: &'static str, fixed: &'static [(&'static str, &'static str)] },
+}
+
+impl Part {
+    pub const fn new(name: &'static str, sources: Texts) -> Self {
+        Self { name, sources, default: "", spelling: str::to_owned }
+    }
+
+    pub const fn caseless(name: &'static str, sources: Texts) -> Self {
+        Self { spelling: str::to_lowercase, ..Self::new(name, sources) }
+    }
 }
 
 impl LookUp {

@@ -12,7 +12,7 @@ use trueform_value::Value;
 
 use crate::arguments::Arguments;
 use crate::table::{Platform, Table, says};
-use crate::{Surroundings, aws, cluster, fields, records, unfamiliar};
+use crate::{Surroundings, aws, clouds, cluster, fields, records, unfamiliar};
 
 pub struct Target {
     pub plugin: Arc<dyn Provider>,
@@ -170,16 +170,17 @@ impl Provider for Target {
     async fn binding(&self, request: BindingRequest<'_>) -> Option<Current> {
         let schema = &self.catalog.config().block;
         let arguments = Arguments { config: request.config, schema, surroundings: &self.surroundings };
+        let at = |address| Binding { address: Some(address), ..Binding::default() }.into();
         Some(match self.table.platform {
             Platform::NoOutsideWorld => return None,
             Platform::Aws => aws::binding(self, arguments, request.needs_identity).await,
+            Platform::Azure => clouds::azure_binding(self, arguments).await,
+            Platform::Google => clouds::google_binding(self, arguments, request.needs_identity),
             Platform::Kubernetes => cluster::kubernetes_binding(self, arguments).await,
             Platform::Helm => cluster::helm_binding(self, arguments).await,
             Platform::Unfamiliar if schema.attributes.is_empty() && schema.blocks.is_empty() => return None,
-            Platform::Unfamiliar => {
-                Binding { address: Some(unfamiliar::address(&self.name, arguments)), ..Binding::default() }
-                    .into()
-            }
+            Platform::Unfamiliar => at(unfamiliar::address(&self.name, arguments)),
+            Platform::Server => at(arguments.address(self.table.address)),
         })
     }
 

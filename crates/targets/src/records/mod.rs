@@ -3,6 +3,8 @@
 //! A wrong answer here stops an honest run or confirms a wrong target, so in doubt there is none.
 
 pub mod aws;
+mod azure;
+mod google;
 
 use trueform_binding::Identity;
 use trueform_provider::TypeKind;
@@ -13,8 +15,12 @@ use crate::table::Platform;
 use crate::target::Target;
 
 pub fn identity_in(target: &Target, type_name: &str, record: &Value, config: Option<&Value>) -> Identity {
+    let named =
+        |kind, id: Option<String>| Identity { name: id.map(|id| format!("{kind} {id}")), region: None };
     match target.table.platform {
         Platform::Aws => aws::identity_in(target, type_name, record, config),
+        Platform::Azure => named("subscription", azure::subscription(type_name, record)),
+        Platform::Google => named("project", google::project(target, type_name, record, config)),
         _ => Identity::default(),
     }
 }
@@ -24,10 +30,13 @@ pub fn server_id(target: &Target, type_name: &str, object: &Value) -> Option<Str
         // A release is known only by its name.
         Platform::NoOutsideWorld | Platform::Helm => None,
         Platform::Aws => aws::server_id(target, type_name, object),
+        Platform::Azure => return azure::server_id(object),
+        Platform::Google => google::server_id(object),
+        // Of a manifest the provider mostly drops it.
         Platform::Kubernetes => {
             fields::text(object, "metadata.uid").or_else(|| fields::text(object, "object.metadata.uid"))
         }
-        Platform::Unfamiliar => assigned_id(target, type_name, object, is_random_uuid),
+        Platform::Server | Platform::Unfamiliar => assigned_id(target, type_name, object, is_random_uuid),
     };
     id.map(String::from)
 }

@@ -1,8 +1,11 @@
 //! One table per provider.
 
 pub mod aws;
+pub mod azure;
+pub mod google;
 mod helm;
 mod kubernetes;
+mod servers;
 
 use trueform_address::ProviderSource;
 
@@ -10,6 +13,7 @@ use crate::table::{Platform, Table};
 
 const GENERAL: Table = Table {
     platform: Platform::Unfamiliar,
+    address: &[],
     look_ups: &[],
     witnesses: &[],
     harmless: &[],
@@ -27,13 +31,17 @@ const SELF_CONTAINED: Table =
 
 pub fn of(source: &ProviderSource) -> &'static Table {
     // The host may be a mirror's, but under another namespace it is another provider.
-    if !matches!(&*source.namespace, "hashicorp" | "opentofu") {
-        return &GENERAL;
-    }
+    let is_official = matches!(&*source.namespace, "hashicorp" | "opentofu");
     match &*source.name {
+        "github" if is_official || &*source.namespace == "integrations" => &servers::GITHUB,
+        "postgresql" if is_official || &*source.namespace == "cyrilgdn" => &servers::POSTGRESQL,
+        _ if !is_official => &GENERAL,
         "aws" => &aws::TABLE,
+        "azurerm" => &azure::TABLE,
+        "google" | "google-beta" => &google::TABLE,
         "helm" => &helm::TABLE,
         "kubernetes" => &kubernetes::TABLE,
+        "vault" => &servers::VAULT,
         "archive" | "cloudinit" | "external" | "http" | "local" | "null" | "random" | "template" | "time"
         | "tls" => &SELF_CONTAINED,
         _ => &GENERAL,

@@ -100,10 +100,12 @@ fn the_global_types_are_those_without_a_region_argument() {
     let mut names = aws.catalog.names(TypeKind::Resource);
     names.retain(|name| {
         let schema = aws.catalog.schema(TypeKind::Resource, name).unwrap();
-        aws.provider.is_regional(name) != schema.block.attributes.contains_key("region")
+        aws.provider.is_regional(name) != schema.block.attributes.get("region").is_some_and(|it| it.optional)
     });
-    // Its `region` is a block.
-    assert_eq!(names, ["aws_ssmincidents_replication_set"]);
+    // These have none, though they do lie in a region.
+    let regional = ["aws_dx_hosted_connection", "aws_rolesanywhere_", "aws_ssmincidents_replication_set"];
+    names.retain(|name| !regional.iter().any(|start| name.starts_with(start)));
+    assert_eq!(names, NONE);
 }
 
 #[test]

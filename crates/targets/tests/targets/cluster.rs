@@ -173,7 +173,9 @@ fn objects_are_found_by_their_metadata() {
     let typed = admin.look_up("kubernetes_secret_v1", "default/targets-found").unwrap().unwrap();
     let uid = Some(kubectl("get secret targets-found -o jsonpath={.metadata.uid}"));
     assert_eq!(admin.provider.server_id("kubernetes_secret_v1", &typed.value), uid);
-    assert_eq!(admin.provider.server_id("kubernetes_manifest", &manifest.value), uid);
+    assert_eq!(admin.provider.server_id("kubernetes_manifest", &manifest.value), None);
+    let with_uid = untyped(&json!({ "object": { "metadata": { "uid": uid } } }));
+    assert_eq!(admin.provider.server_id("kubernetes_manifest", &with_uid), uid);
 
     let generated =
         admin.create("kubernetes_config_map_v1", &json!({ "metadata": { "generate_name": "targets-" } }));

@@ -3,10 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod aws;
+mod azure;
 mod cluster;
 mod general;
+mod google;
 mod helm;
 mod mock;
+mod servers;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -53,8 +56,9 @@ fn body(block: &Block, given: &Json) -> Value {
         (name.clone(), value)
     });
     let blocks = block.blocks.iter().map(|(name, nested)| {
-        let one = given.get(&**name).map(|given| Value::tuple(vec![body(&nested.block, given)]));
-        (name.clone(), one.map_or_else(|| nested.empty_value(), |one| convert(&one, &nested.ty()).unwrap()))
+        let one = given.get(&**name).map(|given| body(&nested.block, given));
+        let one = one.map(|one| convert(&Value::tuple(vec![one.clone()]), &nested.ty()).unwrap_or(one));
+        (name.clone(), one.unwrap_or_else(|| nested.empty_value()))
     });
     Value::object(attributes.chain(blocks))
 }
@@ -63,6 +67,12 @@ fn body(block: &Block, given: &Json) -> Value {
 fn ok<T>(answer: Answer<T>) -> T {
     assert!(!answer.has_errors(), "{:?}", answer.problems);
     answer.value.unwrap()
+}
+
+#[track_caller]
+fn reason<T>(answer: Answer<T>) -> Reason {
+    let error = answer.problems.into_iter().find(|problem| problem.is_error).unwrap();
+    error.reason.unwrap_or_else(|| panic!("no reason for {error:?}"))
 }
 
 /// A configured provider, driven as the engine drives it.
@@ -79,10 +89,19 @@ impl Driver {
     }
 
     fn published_as(source: &ProviderSource, config: Json, variables: &[(&str, &str)]) -> Self {
+        let driver = Self::unconfigured(source, config, variables);
+        ok(driver.configure());
+        driver
+    }
+
+    fn unconfigured(source: &ProviderSource, config: Json, variables: &[(&str, &str)]) -> Self {
         let (name, dir) = (&*source.name, TempDir::new().unwrap());
         let always = [
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("CHECKPOINT_DISABLE", "1"),
+            ("GCE_METADATA_HOST", "127.0.0.1:1"),
+            // Whatever is not for this machine goes to a closed port.
+            ("HTTPS_PROXY", "http://127.0.0.1:1"),
             ("HOME", dir.path().to_str().unwrap()),
             ("PATH", "/usr/bin:/bin"),
         ];
@@ -100,8 +119,21 @@ impl Driver {
         let factory = informed(source, Arc::new(plugin), surroundings);
         let (catalog, provider) = (block_on(factory.catalog()).unwrap(), block_on(factory.start()).unwrap());
         let config = body(&catalog.config().block, &config);
-        ok(block_on(provider.configure(&config)));
         Self { provider, catalog, config, dir }
+    }
+
+    fn configure(&self) -> Answer<()> {
+        block_on(self.provider.configure(&self.config))
+    }
+
+    /// An object of which only these attributes are recorded.
+    fn record(&self, type_name: &str, attributes: &Json) -> Object {
+        Object::new(body(&self.catalog.schema(TypeKind::Resource, type_name).unwrap().block, attributes))
+    }
+
+    fn read_data(&self, type_name: &str, arguments: &Json) -> Answer<Value> {
+        let config = body(&self.catalog.schema(TypeKind::Data, type_name).unwrap().block, arguments);
+        block_on(self.provider.read_data(type_name, &config, None))
     }
 
     fn current_for(&self, config: &Value, needs_identity: bool) -> Current {

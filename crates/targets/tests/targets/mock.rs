@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
 
 /// Its URL. `answer` turns the whole text of a request into a status and a body.
 pub fn serve(answer: impl Fn(&str) -> (u16, String) + Send + 'static) -> String {
@@ -17,6 +18,17 @@ pub fn serve(answer: impl Fn(&str) -> (u16, String) + Send + 'static) -> String 
         }
     });
     url
+}
+
+/// The same for one answer to everything, with the latest request in lower case.
+pub fn recording(status: u16, body: &str) -> (String, Arc<Mutex<String>>) {
+    let (latest, body) = (Arc::new(Mutex::new(String::new())), body.to_owned());
+    let shared = latest.clone();
+    let url = serve(move |request| {
+        *shared.lock().unwrap() = request.to_lowercase();
+        (status, body.clone())
+    });
+    (url, latest)
 }
 
 fn request(mut stream: impl BufRead) -> String {
