@@ -5,7 +5,9 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use trueform_observe::Observation;
 use trueform_project::LANGUAGE_VERSION;
+use trueform_render::Command;
 use trueform_render::Style;
 use trueform_render::json::messages;
 use trueform_syntax::{Diagnostic, Sources};
@@ -21,6 +23,8 @@ pub(crate) struct Console {
     is_json: Cell<bool>,
     pub is_concise: Cell<bool>,
     pub shows_sensitive: Cell<bool>,
+    /// The holes that were last explained.
+    explained: RefCell<Vec<String>>,
     allows_colour: bool,
     failure: RefCell<Option<io::Error>>,
 }
@@ -39,6 +43,7 @@ impl Console {
             is_json,
             is_concise,
             shows_sensitive,
+            explained: RefCell::default(),
             allows_colour,
             failure,
         }
@@ -55,6 +60,20 @@ impl Console {
 
     fn error_style(&self) -> Style {
         Style { colour: self.allows_colour && io::stderr().is_terminal() }
+    }
+
+    /// The text about some holes: only their count, if the very same were just explained.
+    pub fn holes(&self, observation: &Observation, command: Command) -> String {
+        let before = self.explained.replace(observation.unobserved().keys().cloned().collect());
+        match before.iter().eq(observation.unobserved().keys()) {
+            true => trueform_render::hole_count(observation, self.style()),
+            false => trueform_render::holes(observation, command, self.style()),
+        }
+    }
+
+    /// The next run of this process explains its holes afresh.
+    pub fn forget_holes(&self) {
+        self.explained.take();
     }
 
     /// The command's result.

@@ -41,8 +41,19 @@ pub(crate) struct Flags {
     /// Print no colour, even on a terminal
     #[arg(long, global = true)]
     pub no_color: bool,
+    /// What a run that is incomplete exits with
+    #[arg(long, global = true, value_name = "HOW")]
+    pub holes: Option<Holes>,
     #[command(subcommand)]
     pub command: Command,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Holes {
+    /// 3
+    Incomplete,
+    /// 1, for wrappers that know only 0 and 1
+    Error,
 }
 
 #[derive(Subcommand)]
@@ -65,7 +76,7 @@ pub(crate) enum Command {
     Orphans(Observe),
     /// Delete those objects
     Prune(Prune),
-    /// Tell which recorded objects are present, absent or not observed
+    /// Tell which declared and recorded objects are present, absent or not observed
     Observe(components::Observe),
     /// Show the state or a saved plan
     Show(Show),

@@ -2,22 +2,10 @@
 
 use trueform_address::{Mode, Target};
 use trueform_syntax::ast::{Block, Expr};
-use trueform_syntax::{Diagnostics, Span};
-use trueform_value::Str;
+use trueform_syntax::{Diagnostic, Diagnostics, Span};
 
-use crate::Module;
-use crate::body::{self, Parts, has_labels};
-
-/// A `project` block: how to tell this configuration's objects from others.
-#[derive(Debug)]
-pub struct Ownership {
-    pub name: Str,
-    /// Tags or labels that only this state's objects carry.
-    pub owned_by: Option<Expr>,
-    /// Resource types to scan for orphans, beside those in the configuration or state.
-    pub scan: Vec<Str>,
-    pub span: Span,
-}
+use crate::body::{self, Parts};
+use crate::{Module, ProjectBlock};
 
 /// A `ready` block: what must hold before anything that depends on an instance is changed.
 #[derive(Debug)]
@@ -50,8 +38,7 @@ impl Gate {
 impl Module {
     pub(crate) fn add_own(&mut self, block: Block, diagnostics: &mut Diagnostics) {
         match &*block.kind.text {
-            "project" if has_labels(&block, 1, diagnostics) => self.add_ownership(block, diagnostics),
-            "project" => {}
+            "project" => self.add_project(block, diagnostics),
             "ready" => self.add_gate(block, diagnostics),
             "component" | "environment" => self.deployment.push(block),
             _ => diagnostics.push(body::unexpected(
@@ -62,22 +49,13 @@ impl Module {
         }
     }
 
-    fn add_ownership(&mut self, block: Block, diagnostics: &mut Diagnostics) {
-        let mut parts = Parts::new(block.body, diagnostics);
-        let scan = parts
-            .list("scan")
-            .iter()
-            .filter_map(|expr| body::constant_text(expr, parts.diagnostics))
-            .collect();
-        let (name, span) = (block.labels[0].text.clone(), parts.span());
-        if self
-            .ownership
-            .replace(Ownership { name, owned_by: parts.optional("owned_by"), scan, span })
-            .is_some()
-        {
-            parts.error("Duplicate project block", "A module has one. Merge them.", span);
+    fn add_project(&mut self, block: Block, diagnostics: &mut Diagnostics) {
+        let Some(project) = ProjectBlock::decode(block, diagnostics) else { return };
+        let span = project.span;
+        if self.project.replace(project).is_some() {
+            diagnostics
+                .push(Diagnostic::error("Duplicate project block", "A module has one. Merge them.").at(span));
         }
-        parts.finish();
     }
 
     fn add_gate(&mut self, block: Block, diagnostics: &mut Diagnostics) {

@@ -10,7 +10,7 @@ use trueform_value::Str;
 use crate::body::{self, Parts, has_labels};
 use crate::files::Blocks;
 use crate::{
-    Condition, Import, Local, ModuleCall, Moved, Output, Ownership, ProviderBlock, Removed, Repeat,
+    Condition, Import, Local, ModuleCall, Moved, Output, ProjectBlock, ProviderBlock, Removed, Repeat,
     Requirement, Resource, Storage, Variable,
 };
 
@@ -52,7 +52,7 @@ pub struct Module {
     /// The `component` and `environment` blocks, as written.
     pub deployment: Vec<Block>,
     /// Only the root's counts.
-    pub ownership: Option<Ownership>,
+    pub project: Option<ProjectBlock>,
 }
 
 #[derive(Debug)]

@@ -104,7 +104,18 @@ impl Config {
 
     /// The types that the `project` block lists for orphan scans.
     pub fn scanned_types(&self) -> &[Str] {
-        self.root().ownership.as_ref().map_or(&[], |ownership| &ownership.scan)
+        self.root().project.as_ref().map_or(&[], |project| &project.scan)
+    }
+
+    /// The `expect` block for a configuration, which stands for all of its instances.
+    pub fn expectation(&self, address: &ProviderAddress) -> Option<&crate::Expectation> {
+        let mut all = self.root().project.iter().flat_map(|project| &project.expectations);
+        all.find(|it| self.resolve_provider(0, &it.provider) == Some(address.without_key()))
+    }
+
+    /// Whether the `project` block makes every run strict.
+    pub fn is_strict(&self) -> bool {
+        self.root().project.as_ref().is_some_and(|project| project.strict)
     }
 
     /// The configuration that `name` means in a module: its own, one that its caller passes, or an

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use trueform_address::{InstanceAddress, Mode, ProviderAddress};
+use trueform_binding::Binding;
 use trueform_schema::Schema;
-use trueform_state::{Record, RecordedBinding, State};
+use trueform_state::{Record, State};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, Path, Str, Value};
 
 use crate::Engine;
-use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, Kind, NodeId, Selected};
 use crate::resource::{Client, Instance, Opened, Seen, Snapshot, Unusable};
+use crate::targets::{self, Baseline, Targets};
 use crate::tasks::{Edge, Upstream};
 use crate::walk::{Outcome, Phase, Stage, Task, Walk, Wanted};
 
@@ -36,7 +37,7 @@ pub struct Imported {
     pub schema: Arc<Schema>,
     pub record: Record,
     /// The target that it is in.
-    pub binding: Option<RecordedBinding>,
+    pub binding: Option<Binding>,
 }
 
 struct Importer<'p, 'w> {
@@ -61,7 +62,11 @@ pub(crate) async fn run(
     let environment = engine.host.environment(Some(SystemTime::now()), false);
     let mut walk =
         Walk::new(engine, graph, Stage::Plan, Selected::only(graph, &nodes), environment, variables.clone());
-    walk.bindings = Bindings::expecting(bindings::in_use(state));
+    walk.targets = Targets::new(Baseline {
+        state: Some(state),
+        bindings: targets::in_use(state),
+        ..Baseline::default()
+    });
     let importer =
         Importer { walk: &walk, state, imports, undeclared: RefCell::default(), found: RefCell::default() };
     walk.run(&importer).await;
@@ -152,16 +157,18 @@ impl Importer<'_, '_> {
         sensitive: &[Path],
     ) -> Outcome<()> {
         let refusal = |cause: String| -> Diagnostics {
-            wanted.blame(Diagnostic::error("Cannot import", format!("{cause}. Nothing was imported."))).into()
+            wanted
+                .blame(Diagnostic::error(
+                    "Cannot import",
+                    format!("{cause}. Nothing was imported. Remove the cause, and try again."),
+                ))
+                .into()
         };
         let client = client.map_err(|cause| match cause {
             Unusable::Hole(entry) => refusal(entry.render(&wanted.id)),
             Unusable::Held(hold) => refusal(format!("It cannot be read yet, because {hold}")),
             Unusable::Invalid => Vec::new(),
         })?;
-        let (provider, bindings) = (client.provider_address, &self.walk.bindings);
-        // Recorded under the old binding, it would read as missing there and be forgotten.
-        bindings.check_address(provider, provider).map_err(|entry| refusal(entry.render(&wanted.id)))?;
         let found = match client.import(wanted).await? {
             Seen::Present(found) => {
                 Snapshot { value: found.value.marked_at(sensitive, Marks::SENSITIVE), ..found }
@@ -174,7 +181,7 @@ impl Importer<'_, '_> {
             record: client.record(&found)?,
             value: found.value,
             schema: client.schema.clone(),
-            binding: bindings.current(provider).map(|now| bindings.updated(provider, now)),
+            binding: self.walk.targets.confirmed(client.provider_address),
         });
         Ok(())
     }
@@ -184,7 +191,7 @@ impl Importer<'_, '_> {
 async fn read(instance: &Instance<'_, '_>) -> Outcome<Value> {
     let config = instance.config()?;
     if let (true, Ok(client)) = (config.is_wholly_known(), instance.client().await)
-        && let Seen::Present(found) = client.read_data(&config).await
+        && let Ok(Seen::Present(found)) = client.read_data(&config).await
     {
         return Ok(found.value);
     }

@@ -6,7 +6,7 @@
 //! Internal to trueform: no stable API.
 
 mod apply;
-mod bindings;
+mod convergence;
 mod graph;
 mod holes;
 mod host;
@@ -19,7 +19,9 @@ mod providers;
 mod prune;
 mod relation;
 mod resource;
+mod rounds;
 mod stored;
+mod targets;
 mod tasks;
 mod validate;
 mod walk;
@@ -35,12 +37,14 @@ use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
+pub use convergence::known_differences;
 use graph::Graph;
 pub use host::{Command, Host, Interruption};
 pub use import::{Imported, Imports};
 pub use inspect::Inspection;
 pub use options::{Again, Consent, PlanOptions, ScanWhen, WaysOut};
 pub use providers::Providers;
+pub use rounds::{Outcome, Rounds, Session, Verdict};
 pub use stored::{Decoded, type_kind};
 
 /// Its futures need a tokio runtime with timers, and stay on one thread.
@@ -67,6 +71,8 @@ pub struct Applied {
     pub pruned: Pruned,
     /// The reads that had to wait for apply.
     pub observation: Observation,
+    /// It met something that the plan could not know of, and that a new plan may settle.
+    pub needs_replanning: bool,
     pub diagnostics: Diagnostics,
 }
 

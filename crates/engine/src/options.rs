@@ -13,6 +13,8 @@ pub struct PlanOptions {
     /// As given: not yet converted, and without defaults.
     pub variables: BTreeMap<Str, Value>,
     pub refresh: bool,
+    /// Change nothing while there is any hole. The `project` block can say so too.
+    pub strict: bool,
     pub replace: Vec<InstanceAddress>,
     pub selection: Selection,
     pub ways_out: WaysOut,
@@ -21,7 +23,8 @@ pub struct PlanOptions {
     pub changed: HashSet<InstanceAddress>,
     pub again: Again,
     pub scan: ScanWhen,
-    /// Put the attributes of what is present into the observation.
+    /// Put the attributes of what is present into the observation. With `RefreshOnly`, also give a verdict
+    /// on every declared instance.
     pub describe: bool,
     pub time: SystemTime,
 }
@@ -76,6 +79,7 @@ impl PlanOptions {
             goal,
             variables,
             refresh: true,
+            strict: false,
             replace,
             selection,
             ways_out,

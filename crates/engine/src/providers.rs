@@ -90,6 +90,10 @@ impl Providers {
         self.factories.get(source).ok_or_else(missing)
     }
 
+    pub(crate) fn identity_parts(&self, source: &ProviderSource) -> &'static [&'static str] {
+        self.factories.get(source).map_or(&[], |factory| factory.identity_parts())
+    }
+
     pub fn loaded_catalog(&self, source: &ProviderSource) -> Option<Arc<dyn Catalog>> {
         self.catalogs.borrow().get(source).cloned()
     }

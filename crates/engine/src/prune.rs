@@ -31,7 +31,8 @@ pub(crate) async fn run(
     given: &BTreeMap<Str, Value>,
 ) -> (Pruned, Diagnostics) {
     // As in a destroy, only what the providers need is evaluated.
-    let walk = walk_of(engine, graph, plan, Goal::Destroy, given);
+    let changed = orphans.iter().map(|orphan| (&*orphan.provider, &orphan.type_name));
+    let walk = walk_of(engine, graph, plan, Goal::Destroy, given, changed);
     let mut previous = None;
     for (number, orphan) in orphans.iter().enumerate() {
         let provider = graph.provider_node(&orphan.provider).map(|node| walk.provider_task(node));

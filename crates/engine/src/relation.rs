@@ -29,3 +29,10 @@ pub(crate) fn groups_needed(address: &InstanceAddress, dependencies: &Arc<[Str]>
     };
     dependencies.iter().filter(|block| ***block != own).map(group).collect()
 }
+
+/// A type without its API version, since `kubernetes_secret` and `kubernetes_secret_v1` name the same objects.
+pub(crate) fn family(type_name: &str) -> &str {
+    let versioned =
+        type_name.rsplit_once("_v").filter(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()));
+    versioned.map_or(type_name, |(family, _)| family)
+}

@@ -21,6 +21,8 @@ pub(crate) enum Edge {
     AcrossProviders,
     /// A `create_before_destroy` delete after the change of a related object.
     AfterChange,
+    /// A create after the delete of the object that has its name.
+    SameName,
     Firm,
 }
 

@@ -108,6 +108,9 @@ pub struct Change {
     /// The same in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unobserved_detail: Option<String>,
+    /// The words to show in place of the reason's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unobserved_summary: Option<String>,
     /// The address that was really asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queried: Option<String>,
@@ -195,6 +198,7 @@ fn classify(name: &str, baseline: &Baseline, observation: &Observation) -> Chang
         deltas,
         unobserved_reason: hole.map(|it| it.reason),
         unobserved_detail: hole.and_then(|it| it.detail.clone()),
+        unobserved_summary: hole.and_then(|it| it.summary.clone()),
         queried: observation.address(name).map(Into::into),
         runtime_owner,
     }
@@ -230,8 +234,9 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(reason) = self.unobserved_reason {
             let (detail, queried) = (self.unobserved_detail.clone(), self.queried.clone());
+            let summary = self.unobserved_summary.clone();
             return f.write_str(
-                &crate::Unobserved { reason, type_name: None, detail, queried }.render(&self.name),
+                &crate::Unobserved { reason, type_name: None, detail, queried, summary }.render(&self.name),
             );
         }
         f.write_str(&self.name)?;

@@ -41,12 +41,15 @@ pub struct Unobserved {
     /// The address that was really asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queried: Option<String>,
+    /// A few words to show in place of the reason's, where those would mislead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
 }
 
 impl Unobserved {
     /// An entry with only its reason.
     pub fn new(reason: Reason) -> Self {
-        Self { reason, type_name: None, detail: None, queried: None }
+        Self { reason, type_name: None, detail: None, queried: None, summary: None }
     }
 
     /// Adds the declared type.
@@ -67,9 +70,15 @@ impl Unobserved {
         Self { queried: Some(address.into()), ..self }
     }
 
-    /// One line: `<name> — <reason text> (<detail>) [queried <address>]`.
+    /// Adds the words to show in place of the reason's.
+    #[must_use]
+    pub fn summary(self, summary: impl Into<String>) -> Self {
+        Self { summary: Some(summary.into()), ..self }
+    }
+
+    /// One line: `<name> — <summary or reason text> (<detail>) [queried <address>]`.
     pub fn render(&self, name: &str) -> String {
-        let mut line = format!("{name} — {}", self.reason.text());
+        let mut line = format!("{name} — {}", self.summary.as_deref().unwrap_or(self.reason.text()));
         if let Some(detail) = on_one_line(self.detail.as_deref()) {
             line += &format!(" ({detail})");
         }

@@ -35,8 +35,18 @@ pub struct Change {
     /// `import_id` is then the JSON of an identity.
     #[serde(default)]
     pub imports_by_identity: bool,
-    /// It is created because no record names it, without a look at whether it is there.
+    /// It is created because no record names it, and the plan does not know whether it is there. If it has a
+    /// name, the apply looks.
     pub unrecorded: bool,
+    /// The plan tried to look. The create is planned all the same, since it fails if its name is taken.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub look_up_failed: bool,
+    /// The recorded object that has its name, and so must be deleted first.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "stored::optional_object_address")]
+    pub predecessor: Option<ObjectAddress>,
+    /// It was planned by a provider whose configuration is known only during apply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_provider: bool,
     /// The replaced object stays, deposed, until deferred objects no longer need it.
     pub keeps_deposed: bool,
     /// Only values that are read during apply force the replacement. It is dropped if they turn out unchanged.
@@ -187,6 +197,9 @@ impl Change {
             import_id: None,
             imports_by_identity: false,
             unrecorded: false,
+            look_up_failed: false,
+            predecessor: None,
+            awaits_provider: false,
             keeps_deposed: false,
             conditional: false,
             restamps: false,

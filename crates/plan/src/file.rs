@@ -9,7 +9,8 @@ use trueform_value::Str;
 use crate::Plan;
 
 const FORMAT: &str = "trueform-plan";
-const VERSION: u32 = 1;
+/// Version 1 has bindings of an older form, and lacks the fields that have a default.
+const VERSION: u32 = 2;
 
 /// A plan, with all that applying it needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,8 +19,9 @@ pub struct SavedPlan {
     pub configuration: BTreeMap<String, BTreeMap<String, Str>>,
     /// The version of each plugin that made it.
     pub providers: BTreeMap<ProviderSource, String>,
-    /// It was made with `-strict`, so it is not to be applied if it has holes.
-    pub strict: bool,
+    /// Where version 1 has [`Plan::is_strict`].
+    #[serde(default, skip_serializing)]
+    strict: bool,
     /// Where its state is. Two states that are still empty have no lineage to tell them apart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_location: Option<String>,
@@ -46,6 +48,15 @@ struct File<Content> {
 }
 
 impl SavedPlan {
+    pub fn new(
+        plan: Plan,
+        configuration: BTreeMap<String, BTreeMap<String, Str>>,
+        providers: BTreeMap<ProviderSource, String>,
+        state_location: String,
+    ) -> Self {
+        Self { configuration, providers, strict: false, state_location: Some(state_location), plan }
+    }
+
     pub fn encode(&self) -> Result<Vec<u8>, serde_json::Error> {
         serde_json::to_vec(&File { format: FORMAT.to_owned(), version: VERSION, content: self })
     }
@@ -61,6 +72,8 @@ impl SavedPlan {
         if file.version > VERSION {
             return Err(FileError::Later(file.version));
         }
-        Ok(serde_json::from_str(file.content.get())?)
+        let mut saved: Self = serde_json::from_str(file.content.get())?;
+        saved.plan.is_strict |= saved.strict;
+        Ok(saved)
     }
 }

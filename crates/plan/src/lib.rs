@@ -5,6 +5,7 @@
 mod change;
 mod checks;
 mod file;
+mod hole;
 mod orphans;
 mod report;
 mod schemas;
@@ -24,6 +25,7 @@ use trueform_value::{Str, Value};
 pub use change::{Action, Blocker, Cause, Change, Deferral, Hold, OutputChange, Step, Why};
 pub use checks::{CheckVerdict, Checked, CheckedInstance, CheckedKind};
 pub use file::{FileError, SavedPlan};
+pub use hole::HoleKind;
 pub use orphans::{Orphan, Pruned, Scan};
 pub use report::{Activity, Event, NodePhase, NodeState, Progress, Stage};
 pub use schemas::Schemas;
@@ -52,8 +54,17 @@ pub struct Plan {
     pub drift: Vec<Change>,
     /// The result of every read, by address.
     pub observation: Observation,
-    /// The target that each provider configuration had. An apply refuses any other.
+    /// The targets that it confirmed. An apply refuses any other.
     pub targets: BTreeMap<ProviderAddress, Binding>,
+    /// A sentence on each target that is in doubt, though it may have no hole.
+    #[serde(default)]
+    pub doubts: Vec<String>,
+    /// It is not to be applied if it has holes, and no create goes without its look-up.
+    #[serde(default)]
+    pub is_strict: bool,
+    /// It was made with `-refresh=false`, so nothing recorded was read, and nothing is looked up.
+    #[serde(default)]
+    pub skips_refresh: bool,
     pub schemas: Schemas,
     /// The secrets that `nonsensitive()` has declared open.
     pub revealed: Vec<Str>,
@@ -110,6 +121,20 @@ impl Plan {
 
     pub fn has_holes(&self) -> bool {
         !self.observation.unobserved().is_empty()
+    }
+
+    /// Whether its holes keep all of it from being applied.
+    pub fn is_refused(&self) -> bool {
+        self.is_strict && self.has_holes()
+    }
+
+    /// The recorded objects that it takes the state's word for.
+    pub fn unread(&self) -> impl Iterator<Item = &Change> {
+        let recorded =
+            |it: &&Change| it.address.instance.is_managed() && !it.before.is_null() && it.import_id.is_none();
+        self.changes
+            .iter()
+            .filter(move |it| self.skips_refresh && recorded(it) && it.hold != Some(Hold::Hole))
     }
 
     /// Whether a later round, after this one is applied, has more to plan.

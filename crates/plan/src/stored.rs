@@ -110,3 +110,25 @@ pub(crate) mod object_address {
         Ok(ObjectAddress { instance, deposed })
     }
 }
+
+pub(crate) mod optional_object_address {
+    use trueform_address::ObjectAddress;
+
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Stored(#[serde(with = "object_address")] ObjectAddress);
+
+    pub fn serialize<S: Serializer>(
+        address: &Option<ObjectAddress>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        address.clone().map(Stored).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<ObjectAddress>, D::Error> {
+        Ok(Option::<Stored>::deserialize(deserializer)?.map(|stored| stored.0))
+    }
+}

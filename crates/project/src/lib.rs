@@ -6,7 +6,6 @@
 
 mod adoption;
 mod command;
-mod convergence;
 pub mod deployment;
 mod directory;
 mod host;
@@ -26,9 +25,9 @@ pub use host::{Interrupts, Listener};
 pub use modules::ModuleOptions;
 pub use project::Project;
 pub use reconcile::NOT_CONVERGED;
-pub use rounds::{Outcome, Rounds, Verdict};
 pub use run::{Locking, Run};
 pub use settings::{Probe, Settings};
+pub use trueform_engine::{Outcome, Rounds, Verdict};
 pub use variables::Assignment;
 
 /// The version of the language and of the peers' formats that trueform implements.

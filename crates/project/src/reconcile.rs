@@ -1,10 +1,9 @@
 //! The reconcile loop: apply and plan until nothing differs, then prune.
 
-use trueform_engine::{Again, PlanOptions, ScanWhen};
+use trueform_engine::{Again, PlanOptions, ScanWhen, known_differences};
 use trueform_plan::{Event, Goal, Plan, Scan};
 use trueform_syntax::Diagnostic;
 
-use crate::convergence::known_differences;
 use crate::{Outcome, Rounds, Run, Verdict};
 
 /// The summary of the error for a loop that reached its bound.
@@ -28,7 +27,8 @@ impl Run<'_> {
         options.scan = ScanWhen::Converged;
         loop {
             let Some(plan) = planned else { return outcome.failed(diagnostics) };
-            let has_progressed = self.round(&plan, diagnostics, &mut options, &mut rounds, &mut outcome);
+            let has_progressed =
+                pollster::block_on(rounds.round(self, &plan, diagnostics, &mut options, &mut outcome));
             if !matches!(outcome.verdict, Verdict::Complete | Verdict::Incomplete) {
                 return outcome;
             }

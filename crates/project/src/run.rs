@@ -110,14 +110,14 @@ impl<'l> Run<'l> {
         self.runtime.block_on(self.engine().decode(state))
     }
 
-    pub fn to_saved(&self, plan: Plan, strict: bool) -> Result<SavedPlan, Diagnostic> {
-        Ok(SavedPlan {
-            state_location: Some(self.host.project.state_location()?),
-            configuration: self.host.project.config.snapshot.clone(),
-            providers: self.versions.clone(),
-            strict,
+    pub fn to_saved(&self, plan: Plan) -> Result<SavedPlan, Diagnostic> {
+        let project = &self.host.project;
+        Ok(SavedPlan::new(
             plan,
-        })
+            project.config.snapshot.clone(),
+            self.versions.clone(),
+            project.state_location()?,
+        ))
     }
 
     /// A saved plan holds only for the state and the providers that it was made with.

@@ -31,6 +31,11 @@ pub trait Factory: Send + Sync {
 
     /// A new instance, not yet configured.
     async fn start(&self) -> Result<Arc<dyn Provider>, Problem>;
+
+    /// What an `expect` block may state of its targets, such as `account` and `region`.
+    fn identity_parts(&self) -> &'static [&'static str] {
+        &[]
+    }
 }
 
 /// A provider's schemas. Each is decoded when it is first asked for.

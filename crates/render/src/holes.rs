@@ -3,47 +3,55 @@
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
-use trueform_observe::{Observation, Reason};
+use trueform_observe::Observation;
 use trueform_plan::Scan;
 
-use crate::style::{counted, inert};
-use crate::{Style, Tone};
+use crate::advice::{is_managed, way_out};
+use crate::causes::causes;
+use crate::style::{counted, inert, listed};
+use crate::{Command, Style, Tone};
 
 /// Empty if there is no hole.
-pub fn holes(observation: &Observation, style: Style) -> String {
-    let unobserved = observation.unobserved();
-    if unobserved.is_empty() {
+pub fn holes(observation: &Observation, command: Command, style: Style) -> String {
+    if observation.unobserved().is_empty() {
         return String::new();
     }
-    let heading = format!("Could not observe {}:", counted(unobserved.len(), "object"));
-    let mut out = format!("\n{}\n\n", style.paint(Tone::Yellow, &heading));
-    for line in unobserved.keys().filter_map(|name| observation.render(name)) {
-        let _ = writeln!(out, "  {} {}", style.paint(Tone::Yellow, "?"), inert(&line));
+    let heading = format!("Could not observe {}:", counted(observation.unobserved().len(), "object"));
+    let mut out = format!("\n{}\n", style.paint(Tone::Yellow, &heading));
+    for cause in causes(observation) {
+        let (first, hole) = cause[0];
+        let line = observation.render(first).unwrap_or_default();
+        let _ = writeln!(out, "\n  {} {}", style.paint(Tone::Yellow, "?"), inert(&line));
+        if let [_, others @ ..] = &cause[..]
+            && !others.is_empty()
+        {
+            let names = listed(others.iter().map(|(name, _)| *name));
+            let _ = writeln!(out, "    Likewise {} more: {}", others.len(), inert(&names));
+        }
+        // A flag helps with a managed object, so one of those speaks for the rest.
+        let (name, hole) = cause.iter().copied().find(|(name, _)| is_managed(name)).unwrap_or((first, hole));
+        let subject = if cause.len() == 1 { argument(name) } else { "ADDRESS".to_owned() };
+        let _ = writeln!(out, "    {}", inert(&way_out(name, hole, &subject, command)));
     }
-    out.push_str(
-        "\nWhat was not observed keeps its record, and is neither created, changed nor destroyed.\n",
-    );
-    for advice in unobserved.values().map(|entry| way_out(entry.reason)).collect::<BTreeSet<_>>() {
-        let _ = writeln!(out, "{advice}");
-    }
-    out
+    out + "\nWhat was not observed keeps its record, and is neither created, changed nor destroyed.\n"
 }
 
-fn way_out(reason: Reason) -> &'static str {
-    match reason {
-        Reason::NoCredentials => "Give the provider credentials that may read it, then run again.",
-        Reason::NoBinding => {
-            "Check which target the provider leads to, and that it can be reached. To accept a new target, give -rebind."
+/// For holes that have been shown already.
+pub fn hole_count(observation: &Observation, style: Style) -> String {
+    match observation.unobserved().len() {
+        0 => String::new(),
+        count => {
+            let line = format!("Still not observed, as shown above: {}.", counted(count, "object"));
+            format!("\n{}\n", style.paint(Tone::Yellow, &line))
         }
-        Reason::UnsupportedKind => {
-            "Look for the object yourself. If it is there, import it; if not, give -accept-absent=ADDRESS."
-        }
-        Reason::Filtered => {
-            "To manage an object that exists, give -adopt or -adopt=ADDRESS. Otherwise choose another name."
-        }
-        Reason::ReadFailed => {
-            "Remove the cause shown above, then run again. If the object is gone, give -accept-absent=ADDRESS."
-        }
+    }
+}
+
+/// The address as a shell takes it. A deposed object goes by its instance's.
+fn argument(name: &str) -> String {
+    match name.split(" (deposed").next().unwrap_or(name) {
+        address if address.contains('[') => format!("'{}'", address.replace('\'', r"'\''")),
+        address => address.to_owned(),
     }
 }
 
@@ -102,9 +110,9 @@ pub fn observation(observation: &Observation, style: Style) -> String {
         let _ = writeln!(out, "{verdict}  {name}{}", style.paint(Tone::Faint, &place));
     }
     if names.is_empty() {
-        out.push_str("The state records nothing to observe.\n");
+        out.push_str("Nothing is declared or recorded.\n");
     }
-    out += &holes(observation, style);
+    out += &holes(observation, Command::Looking, style);
     out.extend(observation.notes().iter().map(|note| format!("\nNote: {note}\n")));
     out
 }

@@ -4,6 +4,8 @@
 //!
 //! Internal to trueform: no stable API.
 
+mod advice;
+mod causes;
 mod diagnostics;
 mod diff;
 mod generate;
@@ -15,11 +17,12 @@ mod progress;
 mod state;
 mod style;
 
+pub use advice::Command;
 pub use diagnostics::diagnostics;
 pub use generate::generated_block;
-pub use holes::{holes, observation, orphans};
+pub use holes::{hole_count, holes, observation, orphans};
 pub use outputs::{outputs, type_name, value};
-pub use plan::{apply_summary, plan};
+pub use plan::{apply_summary, plan, plan_with_holes, remaining};
 pub use progress::progress;
 pub use state::state;
 pub use style::{Style, Tone, counted, inert};

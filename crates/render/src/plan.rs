@@ -4,12 +4,18 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
 use trueform_address::{Mode, ResourceName};
-use trueform_plan::{Action, Cause, Change, Goal, Hold, Plan, Secrets, Totals, Why};
+use trueform_plan::{Action, Cause, Change, Goal, Hold, Plan, Secrets, Step, Totals, Why};
 
 use crate::diff::{Differ, Sign};
-use crate::{Style, Tone, holes};
+use crate::style::{counted, inert};
+use crate::{Command, Style, Tone, holes};
 
 pub fn plan(plan: &Plan, style: Style) -> String {
+    plan_with_holes(plan, &holes(&plan.observation, Command::Looking, style), style)
+}
+
+/// With `holes` as the text about its holes.
+pub fn plan_with_holes(plan: &Plan, holes: &str, style: Style) -> String {
     let text = Text { plan, style, secrets: plan.secrets() };
     let mut changes: Vec<&Change> = plan.actionable().collect();
     changes.sort_by(|a, b| a.address.cmp(&b.address));
@@ -22,10 +28,13 @@ pub fn plan(plan: &Plan, style: Style) -> String {
     }
     out += &text.outputs();
     out += &text.held();
-    out += &holes(&plan.observation, style);
+    out += holes;
+    out += &caveats(plan, style);
     out + &conclusion(plan, changes.is_empty(), style)
 }
 
+/// What is held only follows from the holes, and must not bury them.
+const MOST_HELD: usize = 4;
 const PLANNED: [&str; 5] = ["to import", "to add", "to change", "to destroy", "to forget"];
 const APPLIED: [&str; 5] = ["imported", "added", "changed", "destroyed", "forgotten"];
 
@@ -49,6 +58,23 @@ pub fn apply_summary(goal: Goal, totals: Totals, is_complete: bool, style: Style
     let (tone, outcome) =
         if is_complete { (Tone::Green, "complete!") } else { (Tone::Yellow, "unfinished.") };
     format!("\n{}\n", style.paint(tone, &format!("{verb} {outcome} Resources: {counts}.")))
+}
+
+/// The steps that an apply has left.
+pub fn remaining(steps: &[Step], style: Style) -> String {
+    let line = |step: &Step| format!("  # {}: {}\n", step.id, step.reason.as_deref().unwrap_or_default());
+    match first_lines(steps.iter().map(line), MOST_HELD) {
+        lines if lines.is_empty() => lines,
+        lines => format!("\n{}\n\n{lines}", style.paint(Tone::Yellow, "Left for a later apply:")),
+    }
+}
+
+fn first_lines(mut all: impl Iterator<Item = String>, most: usize) -> String {
+    let mut lines: String = all.by_ref().take(most).collect();
+    if let rest @ 1.. = all.count() {
+        let _ = writeln!(lines, "  # and {rest} more");
+    }
+    lines
 }
 
 pub(crate) fn block_header(resource: &ResourceName) -> String {
@@ -129,7 +155,9 @@ impl Text<'_> {
         .map(|(address, verb, hold)| (hold.cause(), format!("  # {address} is not {verb} yet: {hold}\n")))
         .collect();
         let section = |cause: Cause, heading: &str| {
-            let lines: String = all.iter().filter(|(it, _)| *it == cause).map(|(_, line)| &**line).collect();
+            let most = if cause == Cause::Hole { MOST_HELD } else { usize::MAX };
+            let lines =
+                first_lines(all.iter().filter(|(it, _)| *it == cause).map(|(_, line)| line.clone()), most);
             if lines.is_empty() {
                 lines
             } else {
@@ -141,6 +169,22 @@ impl Text<'_> {
             + &section(Cause::NoDelete, "Skipped (to forget one, write a removed block):")
             + &section(Cause::Hole, "Held:")
     }
+}
+
+/// What the plan took on trust.
+fn caveats(plan: &Plan, style: Style) -> String {
+    let mut lines = if plan.has_holes() { Vec::new() } else { plan.doubts.clone() };
+    if let count @ 1.. = plan.unread().count() {
+        lines.push(format!("Not read, because of -refresh=false: {}.", counted(count, "object")));
+    }
+    let is_unchecked = |it: &&Change| it.look_up_failed;
+    if let count @ 1.. = plan.actionable().filter(is_unchecked).count() {
+        lines.push(format!(
+            "Not looked for, because the look-up failed: {}. Each create fails if its name is taken.",
+            counted(count, "new object")
+        ));
+    }
+    lines.iter().map(|line| format!("\n{}\n", style.paint(Tone::Yellow, &inert(line)))).collect()
 }
 
 fn conclusion(plan: &Plan, changes_no_object: bool, style: Style) -> String {
@@ -155,6 +199,10 @@ fn conclusion(plan: &Plan, changes_no_object: bool, style: Style) -> String {
         _ if plan.has_changes() => {
             "\nApplying this plan updates the state, and changes no real infrastructure.\n".to_owned()
         }
+        _ if !plan.doubts.is_empty() => {
+            "\nWhat was read there needs no change, but may not be what you declared.\n".to_owned()
+        }
+        Goal::Match if plan.unread().next().is_some() => unchanged("The state matches the configuration."),
         _ if plan.changes.iter().any(|change| change.hold.is_some()) => {
             unchanged("Only what is skipped differs from the configuration.")
         }

@@ -30,6 +30,9 @@ pub fn progress(progress: &Progress, style: Style) -> String {
     let line = match progress.stage {
         Stage::Output(line) => return format!("{address} (local-exec): {}\n", inert(line)),
         Stage::Ended(_) => return String::new(),
+        // Said once it has worked, so that a denied credential is not buried under a line for each object.
+        Stage::Started if progress.activity == Activity::Refresh => return String::new(),
+        Stage::Finished(_) if progress.activity == Activity::Refresh => format!("{address}: {doing}...{id}"),
         Stage::Started => format!("{address}: {doing}...{id}"),
         Stage::Still(elapsed) => {
             format!("{address}: Still {}... [{} elapsed]", doing.to_lowercase(), duration(elapsed))

@@ -47,3 +47,14 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// The first few of some names, on one line.
+pub(crate) fn listed<'n>(mut names: impl Iterator<Item = &'n str>) -> String {
+    let shown = Vec::from_iter(names.by_ref().take(MOST_LISTED)).join(", ");
+    match names.count() {
+        0 => shown,
+        rest => format!("{shown} and {}", counted(rest, "other")),
+    }
+}
+
+const MOST_LISTED: usize = 8;

@@ -32,7 +32,7 @@ use trueform_address::ProviderSource;
 use trueform_provider::{Catalog, Factory, Problem, Provider};
 
 pub use crate::cluster::cluster_client;
-use crate::table::Table;
+use crate::table::{Platform, Table};
 use crate::target::Target;
 
 /// What a plugin sees besides its configuration.
@@ -69,6 +69,16 @@ struct Informed {
 impl Factory for Informed {
     async fn catalog(&self) -> Result<Arc<dyn Catalog>, Problem> {
         self.plugin.catalog().await
+    }
+
+    fn identity_parts(&self) -> &'static [&'static str] {
+        match self.table.platform {
+            Platform::Aws => &["account", "region"],
+            Platform::Azure => &["subscription"],
+            Platform::Google => &["project"],
+            Platform::Kubernetes | Platform::Helm => &["cluster"],
+            Platform::NoOutsideWorld | Platform::Unfamiliar | Platform::Server => &[],
+        }
     }
 
     async fn start(&self) -> Result<Arc<dyn Provider>, Problem> {

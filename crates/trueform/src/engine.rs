@@ -221,7 +221,7 @@ impl Engine {
         job::run(self, |job| Ok(PlanOutcome::from_internal(&job.plan(Goal::Match, |options| options)?)))
     }
 
-    /// Tells of each recorded object whether it is present, absent or not observed. It changes nothing.
+    /// Tells of each recorded or declared object whether it is present, absent or not observed. It changes nothing.
     pub fn observe(&self) -> Result<Observation, Error> {
         let describe = |options| PlanOptions { describe: true, ..options };
         job::run(self, |job| Ok(job.plan(Goal::RefreshOnly, describe)?.observation))

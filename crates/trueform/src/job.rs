@@ -122,7 +122,7 @@ impl Job<'_> {
             unprotect: targets(&engine.unprotect)?,
         };
         let selection = Selection { targets: targets(&engine.targets)?, excludes: Vec::new() };
-        Ok(PlanOptions { ways_out, selection, ..PlanOptions::new(goal, variables) })
+        Ok(PlanOptions { ways_out, selection, strict: engine.strict, ..PlanOptions::new(goal, variables) })
     }
 
     pub fn install(&self) -> Result<(), Diagnostics> {
@@ -173,16 +173,16 @@ impl Job<'_> {
 
     /// Gives `work` the engine's rules for up to `limit` rounds.
     pub fn in_rounds(&self, limit: usize, work: impl FnOnce(Rounds) -> Outcome) -> Outcome {
-        let Engine { strict, approve, .. } = self.engine;
+        let Engine { approve, .. } = self.engine;
         let mut approve = |plan: &Plan, warnings: Diagnostics| {
             self.reporter.warn(&warnings);
-            let needs_asking = plan.has_changes() && !(*strict && plan.has_holes());
+            let needs_asking = plan.has_changes() && !plan.is_refused();
             approve
                 .as_ref()
                 .filter(|_| needs_asking)
                 .is_none_or(|approve| approve(&PlanOutcome::from_internal(plan)))
         };
-        work(Rounds { strict: *strict, limit, verify: true, approve: &mut approve })
+        work(Rounds { limit, verify: true, approve: &mut approve })
     }
 
     /// Logs a scan, and asks `confirm` if there is anything to delete.

@@ -6,8 +6,8 @@ use serde_json::json;
 use trueform_engine::PlanOptions;
 use trueform_plan::{Goal, Plan, Pruned, SavedPlan};
 use trueform_project::{Interrupts, Project, Rounds, Run, Verdict};
-use trueform_render::Tone;
 use trueform_render::json::messages;
+use trueform_render::{Command, Tone};
 use trueform_syntax::{Diagnostic, Diagnostics};
 
 use super::{Context, Outcome, Started, inspect, plan};
@@ -30,18 +30,14 @@ pub(super) fn apply(context: &Context, flags: &flags::Apply) -> Outcome {
     let goal = plan::goal(&flags.planning, &project)?;
     let Started { run, variables, interrupts } =
         context.start(project, &flags.walk, OPERATION, |_| true, &reporter)?;
-    let mut approve = approver(context, &flags.approval, &flags.walk, flags.planning.strict, &interrupts);
-    let rounds = Rounds {
-        strict: flags.planning.strict,
-        limit: flags.max_iterations.get(),
-        verify: flags.verify,
-        approve: &mut approve,
-    };
+    let mut approve = approver(context, &flags.approval, &flags.walk, &interrupts);
+    let rounds = Rounds { limit: flags.max_iterations.get(), verify: flags.verify, approve: &mut approve };
     conclude(
         context,
         &run,
         goal,
         run.apply_in_rounds(plan::options(goal, &flags.planning, &flags.walk, variables), rounds),
+        Command::Planning,
         &reporter,
     )
 }
@@ -58,8 +54,8 @@ pub(super) fn refresh(context: &Context, flags: &flags::Refresh) -> Outcome {
         context.console.report(&warnings);
         true
     };
-    let outcome = run.apply_in_rounds(options, Rounds { strict: false, limit: 1, verify: false, approve });
-    conclude(context, &run, None, outcome, &reporter)
+    let outcome = run.apply_in_rounds(options, Rounds { limit: 1, verify: false, approve });
+    conclude(context, &run, None, outcome, Command::Planning, &reporter)
 }
 
 /// Shows each round's plan, and asks whether to apply it.
@@ -67,7 +63,6 @@ pub(super) fn approver(
     context: &Context,
     approval: &flags::Approval,
     walk: &flags::Walk,
-    strict: bool,
     interrupts: &Interrupts,
 ) -> impl FnMut(&Plan, Diagnostics) -> bool {
     move |plan, warnings| {
@@ -76,8 +71,7 @@ pub(super) fn approver(
             Goal::Destroy => "Do you really want to destroy all resources? There is no undo.",
             _ => "Do you want to perform these actions?",
         };
-        !(strict && plan.has_holes())
-            && (!plan.has_changes() || context.confirms(question, approval, walk, interrupts))
+        !plan.is_refused() && (!plan.has_changes() || context.confirms(question, approval, walk, interrupts))
     }
 }
 
@@ -96,7 +90,7 @@ pub(super) fn read_plan(context: &Context, path: &Path) -> Result<SavedPlan, Dia
 }
 
 fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &Reporter) -> Outcome {
-    let (saved, planning) = (read_plan(context, path)?, &flags.planning);
+    let (mut saved, planning) = (read_plan(context, path)?, &flags.planning);
     let selects =
         !flags.walk.target.is_empty() || !flags.walk.exclude.is_empty() || !planning.replace.is_empty();
     let flags::WaysOut { rebind, accept_absent, adopt, unprotect } = &planning.ways_out;
@@ -116,15 +110,18 @@ fn apply_saved(context: &Context, flags: &flags::Apply, path: &Path, reporter: &
     }
     let project =
         Project::from_saved(context.settings.clone(), &saved, &mut context.console.sources.borrow_mut())?;
+    context.heed(&project);
     let Started { run, variables, .. } =
         context.start(project, &flags.walk, OPERATION, |variable| variable.ephemeral, reporter)?;
     run.check_current(&saved)?;
+    saved.plan.is_strict |= planning.strict;
     context.console.messages(|| messages::planned(&saved.plan));
     conclude(
         context,
         &run,
         saved.plan.goal,
-        run.apply_saved(&saved.plan, &variables, planning.strict || saved.strict, flags.verify),
+        run.apply_saved(&saved.plan, &variables, flags.verify),
+        Command::SavedPlan,
         reporter,
     )
 }
@@ -135,12 +132,14 @@ pub(super) fn conclude(
     run: &Run,
     goal: impl Into<Option<Goal>>,
     outcome: trueform_project::Outcome,
+    command: Command,
     reporter: &Reporter,
 ) -> Outcome {
     let (console, style) = (context.console, context.console.style());
     let is_complete = outcome.verdict == Verdict::Complete;
     reporter.result(&|| json!({ "converged": is_complete, "iterations": outcome.rounds, "steps": outcome.steps, "outputs": outcome.outputs(), "pruned": pruned(&outcome.pruned) }));
-    console.say(&trueform_render::holes(&outcome.observation, style));
+    console.say(&console.holes(&outcome.observation, command));
+    console.forget_holes();
     console.messages(|| messages::holes(&outcome.observation));
     match outcome.verdict {
         Verdict::Failed => return Err(outcome.diagnostics),
@@ -152,19 +151,12 @@ pub(super) fn conclude(
             .into());
         }
         Verdict::Refused => {
-            console.say("\nThe plan was not applied, because -strict allows no change while anything is not observed.\n");
+            console.say("\nThe plan was not applied, because a strict run changes nothing while anything is not observed.\n");
             return Ok(Status::Incomplete);
         }
         Verdict::Complete | Verdict::Incomplete => console.report(&outcome.diagnostics),
     }
-    if !outcome.remaining.is_empty() {
-        let lines: String = outcome
-            .remaining
-            .iter()
-            .map(|step| format!("  # {}: {}\n", step.id, step.reason.as_deref().unwrap_or_default()))
-            .collect();
-        console.say(&format!("\n{}\n\n{lines}", style.paint(Tone::Yellow, "Left for a later apply:")));
-    }
+    console.say(&trueform_render::remaining(&outcome.remaining, style));
     if let Some(goal) = goal.into() {
         console.say(&trueform_render::apply_summary(goal, outcome.totals, is_complete, style));
         console.messages(|| [messages::apply_summary(goal, outcome.totals, is_complete)]);

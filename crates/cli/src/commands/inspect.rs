@@ -23,7 +23,7 @@ pub(super) fn show(context: &Context, flags: &flags::Show) -> Outcome {
             console.data(&if flags.json {
                 json::plan(&saved.plan)
             } else {
-                super::plan::text(console, &saved.plan)
+                super::plan::text(console, &saved.plan, trueform_render::Command::SavedPlan)
             });
             return Ok(Status::Done);
         }

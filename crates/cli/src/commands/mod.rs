@@ -15,6 +15,7 @@ mod setup;
 pub(crate) mod state;
 pub(crate) mod storage;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -25,7 +26,7 @@ use trueform_value::{Str, Value};
 
 use crate::arguments::Invocation;
 use crate::console::Console;
-use crate::flags::{self, Command};
+use crate::flags::{self, Command, Holes};
 use crate::reporter::Reporter;
 use crate::{Status, prompt, signals};
 
@@ -34,43 +35,50 @@ type Outcome = Result<Status, Diagnostics>;
 struct Context<'c> {
     console: &'c Console,
     settings: Settings,
+    /// From `-holes`, or else from the first `project` block that is read.
+    holes: Cell<Option<Holes>>,
 }
 
 pub(crate) fn run(Invocation { flags, assignments, state_file }: Invocation) -> Status {
     let console = Console::new(flags.no_color);
-    let outcome =
-        Context::new(&console, flags.chdir, assignments, state_file).and_then(|context| {
-            match flags.command {
-                Command::Init(flags) => init::init(&context, &flags),
-                Command::Get(flags) => init::get(&context, &flags),
-                Command::Validate(flags) => setup::validate(&context, &flags),
-                Command::Version(flags) => Ok(setup::version(&context, flags.json)),
-                Command::Plan(flags) => plan::plan(&context, &flags),
-                Command::Observe(flags) => components::observe(&context, &flags),
-                Command::Apply(flags) => apply::apply(&context, &flags),
-                Command::Destroy(mut flags) => {
-                    flags.planning.destroy = true;
-                    apply::apply(&context, &flags)
-                }
-                Command::Reconcile(flags) => reconcile::reconcile(&context, &flags),
-                Command::Orphans(flags) => reconcile::orphans(&context, &flags),
-                Command::Prune(flags) => reconcile::prune(&context, &flags),
-                Command::Show(flags) => inspect::show(&context, &flags),
-                Command::Output(flags) => inspect::output(&context, &flags),
-                Command::Storage(verb) => storage::run(&context, verb),
-                Command::Components(verb) => components::run(&context, verb),
-                Command::Provider(verb) => provider::run(&context, verb),
-                Command::Refresh(flags) => apply::refresh(&context, &flags),
-                Command::Import(flags) => import::import(&context, &flags),
-                Command::Taint(flags) => state::taint(&context, &flags, true),
-                Command::Untaint(flags) => state::taint(&context, &flags, false),
-                Command::Console => evaluate::console(&context),
-                Command::Fmt(flags) => format::format(&context, &flags),
-                Command::Providers(flags) => providers::providers(&context, &flags),
-                Command::Completion { shell } => Ok(setup::completion(&context, shell)),
-                Command::State(command) => state::state(&context, &command),
+    let outcome = Context::new(&console, flags.chdir, assignments, state_file).and_then(|context| {
+        context.holes.set(flags.holes);
+        let status = match flags.command {
+            Command::Init(flags) => init::init(&context, &flags),
+            Command::Get(flags) => init::get(&context, &flags),
+            Command::Validate(flags) => setup::validate(&context, &flags),
+            Command::Version(flags) => Ok(setup::version(&context, flags.json)),
+            Command::Plan(flags) => plan::plan(&context, &flags),
+            Command::Observe(flags) => components::observe(&context, &flags),
+            Command::Apply(flags) => apply::apply(&context, &flags),
+            Command::Destroy(mut flags) => {
+                flags.planning.destroy = true;
+                apply::apply(&context, &flags)
             }
-        });
+            Command::Reconcile(flags) => reconcile::reconcile(&context, &flags),
+            Command::Orphans(flags) => reconcile::orphans(&context, &flags),
+            Command::Prune(flags) => reconcile::prune(&context, &flags),
+            Command::Show(flags) => inspect::show(&context, &flags),
+            Command::Output(flags) => inspect::output(&context, &flags),
+            Command::Storage(verb) => storage::run(&context, verb),
+            Command::Components(verb) => components::run(&context, verb),
+            Command::Provider(verb) => provider::run(&context, verb),
+            Command::Refresh(flags) => apply::refresh(&context, &flags),
+            Command::Import(flags) => import::import(&context, &flags),
+            Command::Taint(flags) => state::taint(&context, &flags, true),
+            Command::Untaint(flags) => state::taint(&context, &flags, false),
+            Command::Console => evaluate::console(&context),
+            Command::Fmt(flags) => format::format(&context, &flags),
+            Command::Providers(flags) => providers::providers(&context, &flags),
+            Command::Completion { shell } => Ok(setup::completion(&context, shell)),
+            Command::State(command) => state::state(&context, &command),
+        }?;
+        Ok(if status == Status::Incomplete && context.holes.get() == Some(Holes::Error) {
+            Status::Error
+        } else {
+            status
+        })
+    });
     match outcome.and_then(|status| console.failure().map_or(Ok(status), |error| Err(error.into()))) {
         Ok(status) => status,
         Err(errors) => {
@@ -98,6 +106,7 @@ impl<'c> Context<'c> {
         }
         Ok(Self {
             console,
+            holes: Cell::default(),
             settings: Settings {
                 working_dir,
                 assignments,
@@ -109,6 +118,13 @@ impl<'c> Context<'c> {
 
     fn project(&self) -> Result<Project, Diagnostics> {
         Project::open(self.settings.clone(), &mut self.console.sources.borrow_mut())
+            .inspect(|it| self.heed(it))
+    }
+
+    /// Takes over what the `project` block says of the exit status.
+    fn heed(&self, project: &Project) {
+        let are_errors = project.config.root().project.as_ref().is_some_and(|block| block.holes_are_errors);
+        self.holes.set(self.holes.get().or(are_errors.then_some(Holes::Error)));
     }
 
     /// For the commands that need only the state.

@@ -9,6 +9,7 @@ use trueform_address::{ProviderSource, ResourceName};
 use trueform_engine::{Consent, PlanOptions, WaysOut, type_kind};
 use trueform_plan::{Goal, Plan, SavedPlan, Selection};
 use trueform_project::{Project, Run};
+use trueform_render::Command;
 use trueform_render::json::messages;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
@@ -58,6 +59,7 @@ pub(super) fn options(
 ) -> PlanOptions {
     PlanOptions {
         refresh: planning.refresh,
+        strict: planning.strict,
         replace: planning.replace.clone(),
         ways_out: ways_out(&planning.ways_out),
         selection: selection(walk),
@@ -65,9 +67,10 @@ pub(super) fn options(
     }
 }
 
-pub(super) fn text(console: &Console, plan: &Plan) -> String {
-    trueform_render::plan(
+pub(super) fn text(console: &Console, plan: &Plan, command: Command) -> String {
+    trueform_render::plan_with_holes(
         console.shows_sensitive.get().then(|| plan.unmasked()).as_ref().unwrap_or(plan),
+        &console.holes(&plan.observation, command),
         console.style(),
     )
 }
@@ -75,7 +78,7 @@ pub(super) fn text(console: &Console, plan: &Plan) -> String {
 pub(super) fn show(context: &Context, plan: &Plan, mut warnings: Diagnostics) {
     context.console.messages(|| messages::planned(plan).into_iter().chain(messages::plan_summary(plan)));
     if !context.console.is_json() {
-        context.console.say(&text(context.console, plan));
+        context.console.say(&text(context.console, plan, Command::Planning));
     }
     if !plan.selection.is_everything() {
         let detail = "Other changes may be pending. Plan without -target and -exclude to see them.";
@@ -104,7 +107,7 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
     };
     if let Some(path) = &flags.out {
         plan.configuration_json = configuration_json(&run);
-        save(&run, &run.to_saved(plan, flags.planning.strict)?, path)?;
+        save(&run, &run.to_saved(plan)?, path)?;
         context.console.say(&format!(
             "\nSaved the plan to: {0}\n\nTo perform exactly these actions, run:\n    trueform apply {0:?}\n",
             path.display()

@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 use trueform_engine::PlanOptions;
 use trueform_plan::{Goal, Scan};
 use trueform_project::{Interrupts, Project, Rounds, Verdict};
+use trueform_render::Command;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
 use super::apply::{self, OPERATION};
@@ -42,15 +43,19 @@ pub(super) fn reconcile(context: &Context, flags: &flags::Reconcile) -> Outcome 
     let mut ways_out = plan::ways_out(&flags.ways_out);
     loop {
         let (ways_out, selection) = (std::mem::take(&mut ways_out), plan::selection(walk));
-        let options = PlanOptions { ways_out, selection, ..PlanOptions::new(Goal::Match, variables.clone()) };
-        let approve = &mut apply::approver(context, &flags.approval, walk, flags.strict, &interrupts);
-        let rounds =
-            Rounds { strict: flags.strict, limit: flags.max_iterations.get(), verify: false, approve };
+        let options = PlanOptions {
+            ways_out,
+            selection,
+            strict: flags.strict,
+            ..PlanOptions::new(Goal::Match, variables.clone())
+        };
+        let approve = &mut apply::approver(context, &flags.approval, walk, &interrupts);
+        let rounds = Rounds { limit: flags.max_iterations.get(), verify: false, approve };
         let outcome = run.reconcile(options, rounds, &mut |scan| {
             confirm(context, scan, &flags.approval, walk, &interrupts)
         });
         let is_declined = outcome.verdict == Verdict::Declined;
-        let result = apply::conclude(context, &run, Goal::Match, outcome, &reporter);
+        let result = apply::conclude(context, &run, Goal::Match, outcome, Command::Planning, &reporter);
         let Some(every) = flags.every.filter(|_| !is_declined) else { return result };
         let status = result.map_err(|errors| context.console.report(&errors)).unwrap_or(Status::Error);
         // After trouble the providers start afresh, in case they were its cause.
@@ -93,7 +98,7 @@ pub(super) fn orphans(context: &Context, flags: &flags::Observe) -> Outcome {
     let (plan, diagnostics) = run.plan(&options);
     let Some(plan) = plan else { return Err(diagnostics) };
     console.report(&diagnostics);
-    console.say(&trueform_render::holes(&plan.observation, console.style()));
+    console.say(&console.holes(&plan.observation, Command::Looking));
     let scan = plan.scan.clone().unwrap_or_default();
     reporter.result(&|| as_json(&scan));
     console.data_only.set(false);
@@ -115,7 +120,7 @@ pub(super) fn prune(context: &Context, flags: &flags::Prune) -> Outcome {
     let outcome =
         run.prune(options, &mut |scan| confirm(context, scan, &flags.approval, &flags.walk, &interrupts));
     reporter.result(&|| json!({ "pruned": apply::pruned(&outcome.pruned) }));
-    console.say(&trueform_render::holes(&outcome.observation, console.style()));
+    console.say(&console.holes(&outcome.observation, Command::Planning));
     if outcome.verdict == Verdict::Failed {
         return Err(outcome.diagnostics);
     }

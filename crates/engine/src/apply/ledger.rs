@@ -68,12 +68,16 @@ impl<'l> Ledger<'l> {
     }
 
     pub fn save_if_due(&self) {
-        let began = Instant::now();
-        if began >= self.next_snapshot.get() && self.unsaved.replace(false) {
-            self.note(self.walk.engine.host.save(&self.state.borrow()));
-            self.next_snapshot
-                .set(Instant::now() + SNAPSHOT_DELAY.max(began.elapsed() * (SNAPSHOT_SHARE - 1)));
+        if Instant::now() >= self.next_snapshot.get() && self.unsaved.get() {
+            self.save();
         }
+    }
+
+    pub fn save(&self) {
+        let began = Instant::now();
+        self.unsaved.set(false);
+        self.note(self.walk.engine.host.save(&self.state.borrow()));
+        self.next_snapshot.set(Instant::now() + SNAPSHOT_DELAY.max(began.elapsed() * (SNAPSHOT_SHARE - 1)));
     }
 
     fn note(&self, written: Result<(), String>) {

@@ -7,21 +7,22 @@ mod ledger;
 mod order;
 mod put;
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress, Target};
+use trueform_binding::Binding;
 use trueform_config::Output;
 use trueform_observe::{Observation, Unobserved};
-use trueform_plan::{Action, Change, Event, Goal, Plan, Pruned, Totals};
+use trueform_plan::{Action, Change, Event, Goal, Hold, Plan, Pruned, Totals};
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
-use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, Selected};
 use crate::relation::Group;
 use crate::resource::{Client, Instance, Opened, Unusable};
+use crate::targets::{self, Baseline, Targets};
 use crate::tasks::{TaskId, Upstream};
 use crate::walk::{Outcome, Phase, Stage, Walk, changed_since_plan};
 use crate::{Applied, Engine};
@@ -47,15 +48,19 @@ struct Applier<'p, 'w> {
     totals: RefCell<Totals>,
     pruned: RefCell<Pruned>,
     observation: RefCell<Observation>,
+    /// The creates that their provider, once configured, would not make as they were planned.
+    deferred_creates: RefCell<HashSet<ObjectAddress>>,
+    needs_replanning: Cell<bool>,
 }
 
-/// The walk of an apply or a prune, which refuses any target but the plan's.
+/// The walk of an apply or a prune, which refuses any target but the plan's. `changed` has the types that it changes.
 pub(crate) fn walk_of<'w>(
     engine: &'w Engine<'w>,
     graph: &'w Graph<'w>,
-    plan: &Plan,
+    plan: &'w Plan,
     goal: Goal,
     given: &BTreeMap<Str, Value>,
+    changed: impl Iterator<Item = (&'w ProviderAddress, &'w Str)>,
 ) -> Walk<'w> {
     let variables =
         given.iter().chain(&plan.variables).map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -69,11 +74,31 @@ pub(crate) fn walk_of<'w>(
         variables,
     );
     let replaced = replaced_targets(graph, plan);
-    let targets = plan.targets.iter().filter(|(provider, _)| !replaced.contains(&provider.without_key()));
-    walk.bindings =
-        Bindings::expecting(targets.map(|(provider, target)| (provider.clone(), target.clone())).collect());
+    let kept = plan.targets.iter().filter(|(provider, _)| !replaced.contains(&provider.without_key()));
+    let mut planned: HashMap<_, _> =
+        kept.clone().map(|(provider, _)| (provider.clone(), BTreeSet::new())).collect();
+    for (provider, type_name) in changed {
+        planned.get_mut(provider).map(|types| types.insert(type_name.clone()));
+    }
+    let mut bindings = bindings_during_apply(graph, plan);
+    bindings.extend(kept.map(|(provider, binding)| (provider.clone(), binding.clone())));
+    walk.targets =
+        Targets::new(Baseline { state: Some(&plan.prior), bindings, planned, ..Baseline::default() });
     walk.lenient = goal != Goal::Match;
     walk
+}
+
+/// A target that the apply makes anew is whichever it then finds.
+fn bindings_during_apply(graph: &Graph, plan: &Plan) -> targets::Bindings {
+    let (mut bindings, replaced) = (plan.prior.extension.bindings.clone(), replaced_targets(graph, plan));
+    if !replaced.is_empty() {
+        let recorded = plan.prior.objects.values().map(|record| &*record.provider);
+        let providers = Vec::from_iter(
+            recorded.chain(bindings.keys()).filter(|it| replaced.contains(&it.without_key())).cloned(),
+        );
+        bindings.extend(providers.into_iter().map(|provider| (provider, Binding::open())));
+    }
+    bindings
 }
 
 /// The providers that are configured from an object which the plan makes anew. Their bindings follow it.
@@ -99,10 +124,11 @@ pub(crate) async fn run(
     given: &BTreeMap<Str, Value>,
 ) -> Result<Applied, Diagnostics> {
     graph.check_depth()?;
-    let walk = walk_of(engine, graph, plan, plan.goal, given);
+    let changed = plan.unsettled().map(|it| (&*it.provider, &it.address.instance.resource.type_name));
+    let walk = walk_of(engine, graph, plan, plan.goal, given, changed);
     order::arrange(&walk, plan)?;
-    let (mut state, replaced) = (plan.prior.clone(), replaced_targets(graph, plan));
-    state.extension.bindings.retain(|provider, _| !replaced.contains(&provider.without_key()));
+    let mut state = plan.prior.clone();
+    state.extension.bindings = bindings_during_apply(graph, plan);
     for output in plan.outputs.iter().filter(|output| output.action == Action::Delete) {
         state.outputs.remove(&output.name);
     }
@@ -127,6 +153,8 @@ pub(crate) async fn run(
         totals: RefCell::new(Totals { import: imported, ..Totals::default() }),
         pruned: RefCell::default(),
         observation: RefCell::default(),
+        deferred_creates: RefCell::default(),
+        needs_replanning: Cell::new(false),
     };
     for (change, reason) in plan.changes.iter().filter_map(|change| Some((change, change.skip_reason()?))) {
         applier.note_pruned(change, Some(reason));
@@ -268,6 +296,9 @@ impl Applier<'_, '_> {
 
     /// A provider that could be configured for the plan and cannot be now leaves holes.
     fn usable<'c>(&self, change: &Change, client: Result<Client<'c>, Unusable>) -> Outcome<Client<'c>> {
+        if client.is_ok() && change.address.instance.is_managed() {
+            self.record_target(&change.provider);
+        }
         client.map_err(|cause| match cause {
             Unusable::Hole(entry) => self.hole(change, entry),
             Unusable::Held(hold) => {
@@ -277,6 +308,24 @@ impl Applier<'_, '_> {
             }
             Unusable::Invalid => Vec::new(),
         })
+    }
+
+    /// Before anything is changed there, so that no kill can leave an object without its binding.
+    fn record_target(&self, provider: &ProviderAddress) {
+        let confirmed = self.walk.targets.confirmed(provider);
+        if let Some(binding) =
+            confirmed.filter(|it| self.ledger.read().extension.bindings.get(provider) != Some(it))
+        {
+            self.ledger.state.borrow_mut().extension.bindings.insert(provider.clone(), binding);
+            self.ledger.save();
+        }
+    }
+
+    /// Leaves a create to the next round.
+    fn defer(&self, change: &Change) -> Diagnostics {
+        self.deferred_creates.borrow_mut().insert(change.address.clone());
+        self.needs_replanning.set(true);
+        Vec::new()
     }
 
     fn hole(&self, change: &Change, entry: Unobserved) -> Diagnostics {
@@ -297,10 +346,14 @@ impl Applier<'_, '_> {
             state.objects.retain(|address, _| address.instance.is_managed());
         }
         self.tidy(&mut state);
-        let steps =
-            self.plan.changes.iter().filter_map(|it| {
-                if it.hold.is_some() { Some(it.step()) } else { Some(step_of(it, taken(it)?)) }
-            });
+        let deferred = self.deferred_creates.take();
+        let steps = self.plan.changes.iter().filter_map(|it| match it.hold {
+            Some(_) => Some(it.step()),
+            None if deferred.contains(&it.address) => {
+                Some(Change { hold: Some(Hold::UnknownProvider), ..it.clone() }.step())
+            }
+            None => Some(step_of(it, taken(it)?)),
+        });
         let changed =
             self.plan.actionable().filter(|change| change.acts() && done.contains_key(&change.address));
         Applied {
@@ -311,21 +364,14 @@ impl Applier<'_, '_> {
             totals: self.totals.take(),
             pruned: self.pruned.take(),
             observation: self.observation.take(),
+            needs_replanning: self.needs_replanning.get(),
             diagnostics: self.walk.take_diagnostics(),
         }
     }
 
-    /// Binds the targets that were made anew, and drops the notes about objects that are gone.
+    /// Drops the notes about objects that are gone.
     fn tidy(&self, state: &mut State) {
-        let replaced = replaced_targets(self.walk.graph, self.plan);
-        state.extension.bindings.extend(
-            self.walk
-                .bindings
-                .all_current()
-                .into_iter()
-                .filter(|(provider, _)| replaced.contains(&provider.without_key())),
-        );
-        state.extension.bindings = bindings::in_use(state);
+        state.extension.bindings = targets::in_use(state);
         let (objects, extension) = (&state.objects, &mut state.extension);
         extension.protected.retain(|address| {
             objects.contains_key(&address.current()) || extension.interrupted.contains_key(address)

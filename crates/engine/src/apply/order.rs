@@ -12,14 +12,13 @@
 //!
 //! Edges between blocks go through joins, so N objects and M dependents cost N + M edges.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use trueform_address::ProviderSource;
+use trueform_address::{ObjectAddress, ProviderSource};
 use trueform_plan::{Action, Change, Plan, Why};
 use trueform_syntax::{Diagnostic, Diagnostics};
-use trueform_value::Str;
 
-use crate::relation::{Group, groups_needed, groups_of};
+use crate::relation::{Group, family, groups_needed, groups_of};
 use crate::tasks::{Edge, TaskId, Tasks};
 use crate::walk::{Task, Walk};
 
@@ -66,8 +65,9 @@ type Planned<'p> = (&'p Change, Role, TaskId);
 
 pub(super) fn arrange(walk: &Walk, plan: &Plan) -> Result<(), Diagnostics> {
     let mut planned: Vec<Planned> = Vec::new();
+    let predecessors = plan.actionable().filter_map(|change| change.predecessor.as_ref()).collect();
     for (number, change) in plan.changes.iter().enumerate().filter(|(_, change)| change.hold.is_none()) {
-        add_tasks(walk, plan, number, change, &mut planned).ok_or_else(|| {
+        add_tasks(walk, plan, (number, change), &predecessors, &mut planned).ok_or_else(|| {
             Diagnostic::error(
                 "The plan no longer fits",
                 format!("Its configuration has no place for {}. Plan again.", change.address),
@@ -88,8 +88,8 @@ pub(super) fn arrange(walk: &Walk, plan: &Plan) -> Result<(), Diagnostics> {
 fn add_tasks<'p>(
     walk: &Walk,
     plan: &Plan,
-    number: usize,
-    change: &'p Change,
+    (number, change): (usize, &'p Change),
+    predecessors: &HashSet<&ObjectAddress>,
     planned: &mut Vec<Planned<'p>>,
 ) -> Option<()> {
     let address = &change.address.instance;
@@ -107,6 +107,8 @@ fn add_tasks<'p>(
     if (change.action.deletes() || change.action == Action::Forget) && !waits {
         let provider = walk.provider_task(walk.graph.provider_node(&change.provider)?);
         let is_late = match change.action {
+            // Its successor cannot be made while it has the name.
+            Action::Delete if predecessors.contains(&change.address) => false,
             Action::Delete => {
                 change.address.deposed.is_some()
                     || plan.prior.objects.get(&change.address)?.create_before_destroy
@@ -176,16 +178,20 @@ fn link_dependencies(walk: &Walk, plan: &Plan, planned: &[Planned], tasks: &mut 
 /// A renamed block is a delete and a create of what may be one object. The delete goes first, or it
 /// would take its own successor with it. The same goes for a name that passes from a replaced object to another.
 fn link_renames(planned: &[Planned], tasks: &mut Tasks<Task>) {
-    let mut dropped = HashMap::<&Str, Members>::new();
+    let (mut dropped, mut deletes) = (HashMap::<&str, Members>::new(), HashMap::new());
     for (change, _, task) in
         planned.iter().filter(|(change, role, _)| change.action.deletes() && *role == Role::EarlyDelete)
     {
-        dropped.entry(&change.address.instance.resource.type_name).or_default().tasks.push(*task);
+        dropped.entry(family(&change.address.instance.resource.type_name)).or_default().tasks.push(*task);
+        deletes.insert(&change.address, *task);
     }
     for (change, _, task) in
         planned.iter().filter(|(change, role, _)| change.action != Action::Update && *role == Role::Put)
     {
-        if let Some(deletes) = dropped.get_mut(&change.address.instance.resource.type_name) {
+        if let Some(delete) = change.predecessor.as_ref().and_then(|predecessor| deletes.get(predecessor)) {
+            tasks.link(*delete, *task, Edge::SameName);
+        }
+        if let Some(deletes) = dropped.get_mut(family(&change.address.instance.resource.type_name)) {
             deletes.precede(*task, Edge::Courtesy, tasks);
         }
     }

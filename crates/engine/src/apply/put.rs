@@ -1,7 +1,6 @@
 //! Creates, updates, their gates, and the reads that waited for them.
 
-use trueform_observe::{Reason, Unobserved};
-use trueform_plan::{Action, Activity, Change};
+use trueform_plan::{Action, Activity, Change, HoleKind};
 use trueform_provider::{Answer, ApplyRequest, Nature, Object, Repetition};
 use trueform_schema::check_compatible;
 use trueform_state::{Entry, Intent, Record};
@@ -9,7 +8,7 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, PathError, Value};
 
 use super::Applier;
-use crate::resource::{Client, Desired, Diff, Instance, Seen, Snapshot, Unusable, provision};
+use crate::resource::{Client, Desired, Diff, Instance, Name, Seen, Snapshot, Unusable, provision};
 use crate::walk::Outcome;
 use crate::{Interruption, stored};
 
@@ -33,7 +32,7 @@ impl Applier<'_, '_> {
             client => {
                 let client = self.usable(change, client)?;
                 client.validate(&known(&config)?).await?;
-                match client.read_data(&config).await {
+                match client.read_data(&config).await? {
                     Seen::Present(snapshot) => Ok((client.record_data(&snapshot, &config)?, snapshot.value)),
                     Seen::Hole(entry) => Err(entry),
                     Seen::Absent => return Ok(instance.unknown()),
@@ -71,13 +70,21 @@ impl Applier<'_, '_> {
         let may_stay = change.action == Action::Update || change.conditional;
         let mut prior =
             private.filter(|_| may_stay).map(|private| Snapshot::new(change.before.clone(), private));
-        let mut diff = client.diff(prior.as_ref(), desired()).await?;
+        let mut diff = match client.diff(prior.as_ref(), desired()).await {
+            Err(refusal) if change.awaits_provider && refusal.is_premature => return Err(self.defer(change)),
+            diff => diff?,
+        };
         if change.conditional && prior.is_some() && (diff.action.is_replace() || !faults(&diff).is_empty()) {
             (prior, diff) = (None, client.diff(None, desired()).await?);
         }
         let faults = faults(&diff);
         if diff.action.is_replace() || !faults.is_empty() {
-            return Err(unapproved(&client, &faults).into());
+            // A default such as the region may come from the part of the configuration that was unknown.
+            return Err(if change.awaits_provider {
+                self.defer(change)
+            } else {
+                unapproved(&client, &faults).into()
+            });
         }
         let action = match &prior {
             Some(_) if change.conditional => diff.action,
@@ -172,32 +179,48 @@ impl Applier<'_, '_> {
         Write { instance, client, change, .. }: &Write<'_>,
         planned: &Value,
     ) -> Outcome<bool> {
-        let lookup_id = client.provider.lookup_id(client.type_name(), planned);
-        // The plan could not look, because the name was not known yet.
-        if let Some(id) = lookup_id.as_ref().filter(|_| change.unrecorded) {
-            match client.look_up(id).await {
-                Seen::Absent => {}
-                Seen::Hole(entry) => return Err(self.hole(change, entry)),
-                Seen::Present(_) => {
-                    let detail =
-                        self.walk.engine.mask(&format!("{id:?} exists, and the state does not record it"));
-                    return Err(self.hole(change, Unobserved::new(Reason::Filtered).detail(detail)));
-                }
+        let (lookup_id, identity, is_unchecked) = match client.name_of(client.type_name(), planned) {
+            Some(Name::Id(id)) => {
+                let is_unchecked =
+                    change.unrecorded && !Box::pin(self.is_vacant(client, change, &id)).await?;
+                (Some(id), None, is_unchecked)
             }
-        }
-        // With a look-up, the next run would find the object and take it for a stranger's.
-        if lookup_id.is_none() && client.provider.repetition(client.type_name()) == Repetition::Harmless {
-            return Ok(false);
-        }
+            // With a look-up, the next run would find the object and take it for a stranger's.
+            _ if client.provider.repetition(client.type_name()) == Repetition::Harmless => return Ok(false),
+            name => (None, name.map(|identity| identity.text().to_owned()), false),
+        };
         self.ledger.check_writable()?;
         let (address, dependencies) =
             (&change.address.instance, self.walk.graph.dependencies(instance.resource.id).clone());
-        let intent = Intent { provider: client.provider_address.clone(), lookup_id, dependencies };
+        let intent = Intent {
+            provider: client.provider_address.clone(),
+            lookup_id,
+            identity,
+            is_unchecked,
+            dependencies,
+        };
         self.ledger.commit(vec![Entry::Creating(address.clone(), Some(intent))]).await;
         self.ledger
             .check_writable()
             .inspect_err(|_| self.ledger.state.borrow_mut().enter(Entry::Creating(address.clone(), None)))?;
         Ok(true)
+    }
+
+    /// The look-up that the plan could not make. `false` if the create goes ahead without an answer.
+    async fn is_vacant(&self, client: &Client<'_>, change: &Change, id: &str) -> Outcome<bool> {
+        if self.plan.skips_refresh {
+            return Ok(false);
+        }
+        let name = Name::Id(id.to_owned());
+        let hole = match client.look_before_create(&name, self.plan.is_strict).await {
+            Seen::Absent => return Ok(true),
+            Seen::Hole(_) if client.may_skip_look_up(self.plan.is_strict) => return Ok(false),
+            Seen::Hole(hole) => HoleKind::LookUpFailed.mark(hole),
+            Seen::Present(_) => name.exists(client),
+        };
+        // A plan can adopt the object, or take the user's word for its absence.
+        self.needs_replanning.set(true);
+        Err(self.hole(change, hole))
     }
 
     /// A provider that died, or was told to stop, may have sent its request all the same.

@@ -37,7 +37,7 @@ pub(super) fn graph<'a>(
     };
     let mut errors = Vec::new();
     (0..config.modules.len()).for_each(|module| graph.declare(module, &mut errors));
-    graph.declare_ownership(&mut errors);
+    graph.declare_project(&mut errors);
     for address in recorded {
         let is_default = address.module.is_root() && address.alias.is_none();
         if is_default || config.provider_block(address).is_some() {
@@ -45,6 +45,7 @@ pub(super) fn graph<'a>(
         }
     }
     if errors.is_empty() {
+        graph.check_expectations(&mut errors);
         references::connect(&mut graph, &mut errors);
     }
     if errors.is_empty() {
@@ -98,20 +99,37 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn declare_ownership(&mut self, errors: &mut Diagnostics) {
-        let Some(ownership) = &self.config.root().ownership else { return };
-        ownership.owned_by.iter().for_each(|expr| _ = self.add(0, Kind::OwnedBy(expr), Vec::new()));
-        for type_name in &ownership.scan {
+    fn declare_project(&mut self, errors: &mut Diagnostics) {
+        let Some(project) = &self.config.root().project else { return };
+        project.owned_by.iter().for_each(|expr| _ = self.add(0, Kind::OwnedBy(expr), Vec::new()));
+        for type_name in &project.scan {
             let source = self.config.provider_source(0, implied_provider(type_name));
             if self.catalogs[&source].schema(TypeKind::Resource, type_name).is_none() {
                 let detail = format!(
                     "The provider {source} has no resource type {type_name:?}. Correct the scan list."
                 );
-                errors.push(Diagnostic::error("Invalid resource type", detail).at(ownership.span));
+                errors.push(Diagnostic::error("Invalid resource type", detail).at(project.span));
             }
             let provider = ProviderAddress::default_of(source);
             self.provider(provider.clone());
             self.scanned.push((Arc::new(provider), type_name.clone()));
+        }
+    }
+
+    /// An `expect` block for a mistyped provider would guard nothing.
+    fn check_expectations(&self, errors: &mut Diagnostics) {
+        let config = self.config;
+        for block in config.root().project.iter().flat_map(|project| &project.expectations) {
+            let is_known = config.resolve_provider(0, &block.provider).is_some_and(|address| {
+                self.providers.contains_key(&address) || config.provider_block(&address).is_some()
+            });
+            if !is_known {
+                let detail = format!(
+                    "The root module has no provider configuration {} that is declared or used. Correct the label, or remove the block.",
+                    block.provider
+                );
+                errors.push(Diagnostic::error("Invalid expect block", detail).at(block.span));
+            }
         }
     }
 

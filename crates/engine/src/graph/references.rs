@@ -89,10 +89,11 @@ impl<'a> Connector<'_, 'a> {
                 conditions(&mut uses, &output.preconditions);
                 depends_on = &output.depends_on;
             }
-            Kind::Provider(_, None) => {}
-            Kind::Provider(_, Some(block)) => {
-                uses.add_body(&block.body);
-                block.repeat.expr().into_iter().for_each(|expr| uses.add_expr(expr));
+            Kind::Provider(address, block) => {
+                block.iter().for_each(|block| uses.add_body(&block.body));
+                block.and_then(|block| block.repeat.expr()).into_iter().for_each(|expr| uses.add_expr(expr));
+                let expected = self.graph.config.expectation(&address).into_iter().flat_map(|it| &it.parts);
+                expected.for_each(|part| uses.add_expr(&part.value));
             }
             Kind::Resource(resource) => {
                 resource_uses(resource.block, &mut uses, &mut about_itself);

@@ -32,7 +32,7 @@ pub(super) async fn convert(
     errors
 }
 
-async fn converted(
+pub(super) async fn converted(
     engine: &Engine<'_>,
     graph: &Graph<'_>,
     from: &InstanceAddress,

@@ -22,22 +22,33 @@ impl Planner<'_, '_> {
             return Ok(Change { before: value.clone(), after: value, ..change });
         }
         let client = match instance.client().await {
-            Ok(client) => client,
+            Ok(client) => Some(client),
+            // One that has been read before is deferred, so that what uses it is not planned with an unknown.
+            Err(Unusable::Held(_))
+                if self.options.goal == Goal::Match
+                    && !self.base.objects.contains_key(instance.object())
+                    && self.walk.partial_configuration(&instance.provider).is_some() =>
+            {
+                None
+            }
             Err(Unusable::Hole(entry)) if instance.is_in_check() => {
                 return Ok(instance.check_unread(&entry, change));
             }
             Err(cause) => return self.without_provider(change, cause, instance.unknown()),
         };
-        client.validate(&config.unmarked_deep()).await?;
+        if let Some(client) = &client {
+            client.validate(&config.unmarked_deep()).await?;
+        }
         let why = match config.is_wholly_known() {
             false => Some(Why::ReadBecauseConfigUnknown),
-            true => self.awaits_change(instance).then_some(Why::ReadBecauseDependencyPending),
+            true => (client.is_none() || self.awaits_change(instance))
+                .then_some(Why::ReadBecauseDependencyPending),
         };
         if why.is_some() && self.options.goal != Goal::Match {
             // There is no later moment at which it would be read.
             return Ok(Change { after: instance.recorded(self.base).unknown_as_null(), ..change });
         }
-        if why.is_some() {
+        let Some(client) = client.filter(|_| why.is_none()) else {
             let schema = &instance.resource.schema;
             let after = stored::mark(
                 &planned_data(&schema.block, &config.unmarked_deep()),
@@ -46,8 +57,8 @@ impl Planner<'_, '_> {
             );
             instance.check_postconditions(&after)?;
             return Ok(Change { action: Action::Read, why, after, ..change });
-        }
-        match client.read_data(&config).await {
+        };
+        match client.read_data(&config).await? {
             Seen::Present(snapshot) => {
                 self.keep(&client, &snapshot, client.record_data(&snapshot, &config)?);
                 instance.check_postconditions(&snapshot.value)?;

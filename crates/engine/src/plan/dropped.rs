@@ -222,6 +222,7 @@ impl Planner<'_, '_> {
         let change = Change { before: prior.value.clone(), ..change };
         match removal(self.walk.graph.config, &address.instance) {
             _ if self.options.goal == Goal::RefreshOnly => Ok(Change { after: prior.value, ..change }),
+            _ if let Some(hole) = self.unconfirmed(&client) => Ok(self.hole(change, hole, prior.value)),
             Some((_, removed)) if !removed.destroy => {
                 let name = client.provider.lookup_id(client.type_name(), &prior.value.unmarked_deep());
                 let id = name.or_else(|| Some(prior.value.get("id")?.as_str()?.to_owned()));

@@ -13,7 +13,7 @@ use trueform_syntax::Diagnostic;
 use trueform_value::Str;
 
 use super::{Entry, Planner, blocker_of, is_data};
-use crate::relation::{Group, groups_needed, groups_of};
+use crate::relation::{Group, family, groups_needed, groups_of};
 use crate::tasks::TaskId;
 
 struct Holder<'h, 'p, 'w> {
@@ -22,9 +22,11 @@ struct Holder<'h, 'p, 'w> {
     by_task: HashMap<TaskId, ObjectAddress>,
     /// Deletes and replacements that are not held yet, by their own groups.
     deleting: HashMap<Group, Vec<ObjectAddress>>,
-    /// Plain deletes, by the groups that they depend on and by their type.
+    /// Plain deletes, by the groups that they depend on and by their family of types.
     deleting_behind: HashMap<Group, Vec<ObjectAddress>>,
     deleting_of_type: HashMap<Str, Vec<ObjectAddress>>,
+    /// For a recorded object, the create that waits for its name.
+    successors: HashMap<ObjectAddress, TaskId>,
     open: Vec<ObjectAddress>,
     /// Replacements that wait for a later round, each with the object that it is kept for.
     postponed: Vec<(ObjectAddress, ObjectAddress)>,
@@ -88,13 +90,16 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                     deleting_behind.entry(group).or_default().push(address.clone());
                 }
                 deleting_of_type
-                    .entry(address.instance.resource.type_name.clone())
+                    .entry(family(&address.instance.resource.type_name).into())
                     .or_default()
                     .push(address.clone());
             }
         }
+        let successors =
+            entries.values().filter_map(|it| Some((it.change.predecessor.clone()?, it.task))).collect();
         Self {
             planner,
+            successors,
             entries,
             by_task,
             deleting,
@@ -106,34 +111,30 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
         }
     }
 
-    /// A provider that leads to a new address keeps its old binding while it has holes. An object made there
-    /// would read as missing at the old one, and be forgotten.
-    fn hold_creates_at_doubtful_targets(&mut self) {
-        let (planner, mut doubts) = (self.planner, HashMap::new());
-        for Entry { change, .. } in self.open.iter().map(|address| &self.entries[address]) {
-            let has_moved =
-                || planner.walk.bindings.check_address(&change.provider, &change.provider).is_err();
-            if change.hold == Some(Hold::Hole)
-                && planner.recorded_needs(&change.address).is_some()
-                && has_moved()
-            {
-                doubts.entry(change.provider.clone()).or_insert_with(|| blocker_of(change));
-            }
-        }
-        let creates = self.entries.values().filter(|entry| {
-            entry.change.hold.is_none()
-                && (entry.change.action == Action::Create || entry.change.import_id.is_some())
-        });
-        let doubted =
-            creates.filter_map(|entry| Some((entry.task, doubts.get(&entry.change.provider)?.clone()?)));
-        for (task, blocker) in doubted.collect::<Vec<_>>() {
-            self.hold_task(task, &blocker);
-            self.hold_behind(task, &blocker);
+    /// A deferred record whose block is gone may be the very object that a create is about to make again.
+    fn hold_creates_beside_unread_records(&mut self) {
+        let is_dropped =
+            |entry: &&Entry| entry.node.is_none() && entry.change.hold == Some(Hold::UnknownProvider);
+        let kind = |change: &Change| {
+            (change.provider.clone(), family(&change.address.instance.resource.type_name).to_owned())
+        };
+        let dropped = self.entries.values().filter(is_dropped);
+        let dropped: HashMap<_, _> = dropped.map(|it| (kind(&it.change), blocker_of(&it.change))).collect();
+        let creates = self.entries.values().filter(|entry| entry.change.awaits_provider);
+        let held =
+            creates.filter_map(|entry| Some((entry.task, dropped.get(&kind(&entry.change))?.clone()?)));
+        for (task, blocker) in held.collect::<Vec<_>>() {
+            self.hold_with_dependents(task, &blocker);
         }
     }
 
+    fn hold_with_dependents(&mut self, task: TaskId, blocker: &Blocker) {
+        self.hold_task(task, blocker);
+        self.hold_behind(task, blocker);
+    }
+
     fn run(mut self) {
-        self.hold_creates_at_doubtful_targets();
+        self.hold_creates_beside_unread_records();
         // The first hold on a change stays, so the weightier causes go first: from the end of the list.
         self.open.sort_by_key(|address| {
             self.entries[address].change.hold.as_ref().map(|hold| (hold.cause(), starts_deferral(hold)))
@@ -141,6 +142,16 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
         while let Some(address) = self.open.pop() {
             let Entry { change, node, .. } = &self.entries[&address];
             let (change, node, Some(blocker)) = (change.clone(), *node, blocker_of(change)) else { continue };
+            // An object and the one that takes over its name go together, or not at all.
+            if let Some(successor) = self.successors.remove(&address) {
+                self.hold_with_dependents(successor, &blocker);
+            }
+            let is_dropped = |at: &&ObjectAddress| {
+                self.entries.get(at).is_some_and(|it| it.change.action == Action::Delete)
+            };
+            if let Some(predecessor) = change.predecessor.as_ref().filter(is_dropped) {
+                self.hold(predecessor, Hold::NeededBy(blocker.clone()));
+            }
             if change.hold == Some(Hold::Hole) {
                 let groups = groups_of(&address.instance);
                 for dependent in groups
@@ -154,8 +165,10 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
             }
             let Some(dependencies) = self.planner.recorded_needs(&address) else {
                 // It may be a dropped object's successor under a new name.
-                for predecessor in
-                    self.deleting_of_type.remove(&address.instance.resource.type_name).unwrap_or_default()
+                for predecessor in self
+                    .deleting_of_type
+                    .remove(family(&address.instance.resource.type_name))
+                    .unwrap_or_default()
                 {
                     self.hold(&predecessor, Hold::NeededBy(blocker.clone()));
                 }

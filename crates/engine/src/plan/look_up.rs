@@ -1,102 +1,176 @@
-//! Objects that the state does not record: those about to be created, and those whose create was interrupted.
+//! The look-up before a create, and what it means if the state records that object for another block.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use trueform_address::{InstanceAddress, ObjectAddress};
+use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress, ProviderSource};
 use trueform_observe::{Reason, Unobserved};
-use trueform_plan::Action;
+use trueform_plan::{Action, Change, HoleKind};
 use trueform_state::{Intent, Record};
 use trueform_value::Value;
 
-use super::Planner;
-use crate::resource::{Client, Seen};
+use super::{Hints, Planner, conversions};
+use crate::relation::family;
+use crate::resource::{Client, Instance, Name, Seen, Snapshot};
 use crate::stored;
+use crate::targets::Route;
 use crate::walk::Outcome;
 
-/// What one pass over the configuration found out, for the next.
-#[derive(Default)]
-pub(super) struct Hints {
-    /// From a dropped address to the declared one that names the same object.
-    pub renames: Vec<(InstanceAddress, InstanceAddress)>,
-    /// Their name is taken by an object that the plan replaces first.
-    pub vacated: Vec<InstanceAddress>,
+/// How the look-up before a create ended.
+pub(super) enum LookUp {
+    /// The create, as it is to be planned.
+    Create(Box<Change>),
+    Adopt(Snapshot, Name),
+    Hole(Unobserved),
 }
 
-/// Recorded instances by the name that a look-up would find them under.
-pub(super) type Named = HashMap<String, Vec<ObjectAddress>>;
-
-/// A type without its API version, since `kubernetes_secret` and `kubernetes_secret_v1` name the same objects.
-fn family(type_name: &str) -> &str {
-    let versioned =
-        type_name.rsplit_once("_v").filter(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()));
-    versioned.map_or(type_name, |(family, _)| family)
+/// The recorded objects that a look-up could find. Each part is made when it is first needed.
+#[derive(Default)]
+pub(super) struct Index {
+    /// By provider and family of types.
+    by_name: HashMap<(ProviderSource, String), Rc<HashMap<Name, Vec<ObjectAddress>>>>,
+    by_server_id: HashMap<ProviderSource, Rc<HashMap<String, ObjectAddress>>>,
+    /// The configurations that have a record whose block is gone.
+    with_dropped_blocks: Option<HashSet<Arc<ProviderAddress>>>,
 }
 
 impl Planner<'_, '_> {
-    /// Looks for the object that a create is about to make. `Present` means that it is to be adopted.
-    pub(super) async fn look_up(&self, client: &Client<'_>, id: &str) -> Outcome<Seen> {
-        let address = &client.address.instance;
-        self.claimed.borrow_mut().insert(id.to_owned());
-        let seen = if self.hints.vacated.contains(address) { Seen::Absent } else { client.look_up(id).await };
-        let Seen::Present(found) = &seen else {
-            self.observed(client, &seen, Some(id));
-            return Ok(seen);
+    /// `create` has no record. If it stays `unrecorded`, the apply looks for its object.
+    pub(super) async fn look_up(
+        &self,
+        instance: &Instance<'_, '_>,
+        client: &Client<'_>,
+        create: Change,
+    ) -> Outcome<LookUp> {
+        let (address, ways_out) = (instance.address(), &self.options.ways_out);
+        let (adopts, planned) =
+            (ways_out.adopt.covers(address), |change| Ok(LookUp::Create(Box::new(change))));
+        let name = match adopts {
+            true => client.name_of(client.type_name(), &create.after),
+            false => client.id_of(client.type_name(), &create.after),
         };
-        let detail = match self.recorded_as(client, id).or_else(|| self.interrupted_as(client, id)) {
-            Some(other) => {
-                self.collisions.borrow_mut().push((other.instance.clone(), address.clone()));
-                format!(
-                    "{id:?} is recorded as {other}; give one of them another name, or use removed and import blocks"
-                )
+        let Some(name) = name else { return planned(create) };
+        self.claimed.borrow_mut().insert(name.text().to_owned());
+        if let Some(predecessor) = self.hints.predecessors.get(address) {
+            return planned(Change { predecessor: Some(predecessor.clone()), ..create });
+        }
+        let namesake = self.recorded_as(client, &name).or_else(|| self.interrupted_as(client, &name));
+        let is_accepted = ways_out.accept_absent.names(address);
+        // What it depends on may yet grant the right to look, or be the place to look in.
+        let is_due = !instance.upstream.changing && instance.upstream.blocker.is_none();
+        // Only the plan can adopt or rename, so for those it looks early.
+        let looks = is_due || adopts || is_accepted || namesake.is_some() || self.may_be_renamed(client);
+        let seen = match self.options.refresh && looks {
+            true => Some(client.look_before_create(&name, self.is_strict).await),
+            false => None,
+        };
+        let found = match (seen, namesake) {
+            (Some(Seen::Absent), _) => {
+                self.observed(client, &Seen::Absent, Some(name.text()));
+                return planned(Change { unrecorded: !is_due, ..create });
             }
-            None if self.options.ways_out.adopt.covers(address)
-                || found.stamp.as_ref().is_some_and(|it| self.walk.is_ours(it)) =>
+            (_, Some(other)) => return Ok(self.collision(client, &name, other)),
+            (None, None) => return planned(create),
+            (Some(Seen::Hole(_)), None) if is_accepted => {
+                return planned(Change { unrecorded: false, ..create });
+            }
+            (Some(Seen::Hole(_)), None) if !is_due => return planned(create),
+            // Without -adopt, a type that is found only by its identity would have had no look-up either.
+            (Some(Seen::Hole(_)), None)
+                if client.may_skip_look_up(self.is_strict) || matches!(name, Name::Identity(_)) =>
             {
-                self.keep(client, found, client.record(found)?);
-                return Ok(seen);
+                return planned(Change { look_up_failed: true, ..create });
             }
-            None => format!("{id:?} exists, and the state does not record it"),
+            (Some(Seen::Hole(hole)), None) => return Ok(LookUp::Hole(HoleKind::LookUpFailed.mark(hole))),
+            (Some(Seen::Present(found)), None) => found,
         };
-        Ok(Seen::Hole(Unobserved::new(Reason::Filtered).detail(self.walk.engine.mask(&detail))))
+        if let Some(other) = self.recorded_under_another_type(client, &found) {
+            return Ok(self.collision(client, &name, other));
+        }
+        if adopts || found.stamp.as_ref().is_some_and(|stamp| self.walk.is_ours(stamp)) {
+            self.keep(client, &found, client.record(&found)?);
+            return Ok(LookUp::Adopt(found, name));
+        }
+        if is_due { Ok(LookUp::Hole(name.exists(client))) } else { planned(create) }
     }
 
-    fn recorded_as(&self, client: &Client, id: &str) -> Option<ObjectAddress> {
-        let (source, wanted) = (&client.provider_address.source, family(client.type_name()));
+    /// A hole for now. If `other` turns out to go, the next pass knows better.
+    fn collision(&self, client: &Client, name: &Name, other: ObjectAddress) -> LookUp {
+        let detail = self.walk.engine.mask(&format!("{:?} is recorded as {other}", name.text()));
+        self.collisions.borrow_mut().push((other, client.address.instance.clone()));
+        LookUp::Hole(HoleKind::NameTaken.hole(Reason::Filtered, detail))
+    }
+
+    fn may_be_renamed(&self, client: &Client) -> bool {
+        let index = &mut *self.index.borrow_mut();
+        let providers = index.with_dropped_blocks.get_or_insert_with(|| {
+            let managed = self.base.objects.iter().filter(|(at, _)| at.instance.is_managed());
+            let dropped = managed.filter(|(at, _)| self.walk.graph.declaration(&at.instance).is_none());
+            dropped.map(|(_, record)| record.provider.clone()).collect()
+        });
+        providers.contains(client.provider_address)
+    }
+
+    /// The objects that the client's provider has records of, in any of its configurations.
+    fn records_of<'a>(&'a self, client: &'a Client) -> impl Iterator<Item = (&'a ObjectAddress, &'a Record)> {
+        let source = &client.provider_address.source;
+        self.base
+            .objects
+            .iter()
+            .filter(move |(at, it)| at.instance.is_managed() && it.provider.source == *source)
+    }
+
+    pub(super) fn recorded_as(&self, client: &Client, name: &Name) -> Option<ObjectAddress> {
+        let wanted = family(client.type_name());
         let index = || {
-            let mut named = Named::new();
-            for (address, record) in self
-                .base
-                .objects
-                .iter()
-                .filter(|(at, it)| at.instance.is_managed() && it.provider.source == *source)
-            {
+            let mut named = HashMap::<_, Vec<_>>::new();
+            for (address, record) in self.records_of(client) {
                 let type_name = &address.instance.resource.type_name;
                 let name = (family(type_name) == wanted)
-                    .then(|| client.provider.lookup_id(type_name, &self.last_known(address, record)));
+                    .then(|| client.name_of(type_name, &self.last_known(address, record)));
                 name.flatten()
                     .into_iter()
                     .for_each(|name| named.entry(name).or_default().push(address.clone()));
             }
             Rc::new(named)
         };
-        let named =
-            self.named.borrow_mut().entry((source.clone(), wanted.to_owned())).or_insert_with(index).clone();
-        let is_here = |at: &&ObjectAddress| {
-            self.walk.bindings.is_same_target(&self.base.objects[*at].provider, client.provider_address)
+        let key = (client.provider_address.source.clone(), wanted.to_owned());
+        let named = self.index.borrow_mut().by_name.entry(key).or_insert_with(index).clone();
+        named.get(name)?.iter().find(|at| self.is_here(client, &self.base.objects[*at].provider)).cloned()
+    }
+
+    /// Types of different families, such as a manifest and a typed resource, spell one name differently.
+    fn recorded_under_another_type(&self, client: &Client, found: &Snapshot) -> Option<ObjectAddress> {
+        let id = client.provider.server_id(client.type_name(), &found.value.unmarked_deep())?;
+        let index = || {
+            let ids = self.records_of(client).filter_map(|(address, record)| {
+                let (type_name, value) =
+                    (&address.instance.resource.type_name, self.last_known(address, record));
+                // A type without a look-up may be a mere setting of the object whose id it has.
+                client.id_of(type_name, &value)?;
+                Some((client.provider.server_id(type_name, &value.unmarked_deep())?, address.clone()))
+            });
+            Rc::new(ids.collect())
         };
-        named.get(id)?.iter().find(is_here).cloned()
+        let source = client.provider_address.source.clone();
+        self.index.borrow_mut().by_server_id.entry(source).or_insert_with(index).get(&id).cloned()
     }
 
     /// The other instance whose interrupted create made the object of this name.
-    fn interrupted_as(&self, client: &Client, id: &str) -> Option<ObjectAddress> {
+    fn interrupted_as(&self, client: &Client, name: &Name) -> Option<ObjectAddress> {
         let made_it = |(address, intent): &(&InstanceAddress, &Intent)| {
-            intent.lookup_id.as_deref() == Some(id)
+            super::interrupted::name_in(intent).as_ref() == Some(name)
                 && **address != client.address.instance
                 && family(&address.resource.type_name) == family(client.type_name())
-                && self.walk.bindings.is_same_target(&intent.provider, client.provider_address)
+                && self.is_here(client, &intent.provider)
         };
         self.base.extension.interrupted.iter().find(made_it).map(|(address, _)| address.current())
+    }
+
+    fn is_here(&self, client: &Client, recorded: &Arc<ProviderAddress>) -> bool {
+        let route = Route { recorded: recorded.clone(), via: client.provider_address.clone() };
+        self.walk.targets.is_same_place(&route, client.type_name())
     }
 
     /// A record's attributes without asking its provider, or null.
@@ -110,78 +184,42 @@ impl Planner<'_, '_> {
             .unwrap_or_else(|| Value::null(trueform_value::Type::Dynamic))
     }
 
-    /// What the look-ups that met a recorded object mean, now that its fate is known, added to the hints
-    /// so far. `None` if nothing is new.
-    pub(super) fn new_hints(&self) -> Option<Hints> {
-        let (mut hints, entries) = (Hints::default(), self.entries.borrow());
-        for (recorded, declared) in self.collisions.take() {
-            match entries.get(&recorded.current()).map(|entry| entry.change.action) {
-                Some(Action::Delete) if recorded.resource.type_name == declared.resource.type_name => {
-                    hints.renames.push((recorded, declared))
+    /// Adds to `hints` what each collision means, now that the recorded object's fate is known. Returns
+    /// whether anything is new.
+    pub(super) async fn settle_collisions(&self, hints: &mut Hints) -> bool {
+        let mut collisions = self.collisions.take();
+        collisions.sort();
+        let mut is_new = false;
+        for (recorded, declared) in collisions {
+            let fate = self.entries.borrow().get(&recorded).map(|it| (it.change.action, it.change.clone()));
+            let is_gone = |change: &Change| change.before.is_null() && change.hold.is_none();
+            let was_tried =
+                hints.renames.iter().any(|(from, to)| *to == declared || *from == recorded.instance);
+            match fate {
+                Some((Action::Delete, _)) if was_tried => continue,
+                Some((Action::Delete, _)) if self.can_move(&recorded, &declared).await => {
+                    hints.renames.push((recorded.instance, declared));
                 }
-                Some(Action::DeleteThenCreate) => hints.vacated.push(declared),
-                _ => {}
+                Some((Action::Delete | Action::DeleteThenCreate, _)) => {
+                    _ = hints.predecessors.insert(declared, recorded)
+                }
+                Some((_, change)) if is_gone(&change) => _ = hints.predecessors.insert(declared, recorded),
+                _ => continue,
             }
+            is_new = true;
         }
-        let tried: HashSet<_> = self.hints.renames.iter().map(|(_, declared)| declared).collect();
-        hints.renames.retain(|(_, declared)| !tried.contains(declared));
-        hints.renames.sort();
-        (!hints.renames.is_empty() || !hints.vacated.is_empty()).then(|| Hints {
-            renames: [&self.hints.renames[..], &hints.renames].concat(),
-            vacated: [&self.hints.vacated[..], &hints.vacated].concat(),
-        })
+        is_new
     }
 
-    /// Finds out how an interrupted create ended, and records its object if it has one. Returns the hole, if it cannot tell.
-    pub(super) async fn settle_interruption(&self, client: &Client<'_>) -> Outcome<Option<Unobserved>> {
-        let address = &client.address.instance;
-        let Some(intent) =
-            self.base.extension.interrupted.get(address).filter(|_| client.address.deposed.is_none())
-        else {
-            return Ok(None);
-        };
-        // The import will say what it left. One for a recorded instance is ignored, and says nothing.
-        if self.imports.borrow().contains_key(address) && !self.base.objects.contains_key(client.address) {
-            return Ok(None);
-        }
-        let seen = match &intent.lookup_id {
-            Some(id) => match client.look_up(id).await {
-                Seen::Absent => self
-                    .walk
-                    .bindings
-                    .check_address(&intent.provider, client.provider_address)
-                    .map_or_else(Seen::Hole, |()| Seen::Absent),
-                // It was there before this create began.
-                Seen::Present(_) if self.recorded_as(client, id).is_some() => Seen::Absent,
-                seen => seen,
-            },
-            None => Seen::Hole(
-                Unobserved::new(Reason::UnsupportedKind)
-                    .detail("its create was interrupted, and it cannot be looked up"),
-            ),
-        };
-        let consent = &self.options.ways_out.accept_absent;
-        let prior = &mut *self.prior.borrow_mut();
-        match seen {
-            Seen::Hole(_) if consent.names(address) || (consent.all && intent.lookup_id.is_none()) => {}
-            Seen::Hole(entry) => return Ok(Some(entry)),
-            Seen::Absent => {}
-            Seen::Present(found) => {
-                let block = client.resource.map(|resource| resource.block);
-                let tainted = block.is_some_and(|block| {
-                    block.provisioners.iter().any(|provisioner| !provisioner.on_destroy)
-                });
-                let record =
-                    Record { dependencies: intent.dependencies.clone(), tainted, ..client.record(&found)? };
-                if let Some(replaced) = prior.objects.insert(client.address.clone(), record) {
-                    prior.objects.insert(stored::free_deposed_address(prior, address), replaced);
-                }
-                if block.is_some_and(|block| block.gate.is_some()) {
-                    prior.extension.pending_gates.insert(address.clone());
-                }
+    async fn can_move(&self, from: &ObjectAddress, to: &InstanceAddress) -> bool {
+        let (engine, graph) = (self.walk.engine, self.walk.graph);
+        match self.base.objects.get(from) {
+            _ if from.deposed.is_some() => false,
+            _ if from.instance.resource.type_name == to.resource.type_name => true,
+            Some(record) => {
+                conversions::converted(engine, graph, &from.instance, &to.current(), record).await.is_ok()
             }
+            None => false,
         }
-        prior.extension.interrupted.remove(address);
-        Ok(None)
     }
 }

@@ -13,8 +13,9 @@ use trueform_syntax::ast::{Expr, TraversalStep};
 use trueform_value::{Str, Value};
 
 use super::Planner;
+use super::look_up::LookUp;
 use crate::Again;
-use crate::resource::{Client, Desired, Instance, Refusal, Seen, Snapshot};
+use crate::resource::{Client, Desired, Instance, Name, Refusal, Seen, Snapshot};
 use crate::walk::{Outcome, Wanted, resolve_address};
 
 impl Planner<'_, '_> {
@@ -26,7 +27,12 @@ impl Planner<'_, '_> {
         }
         let client = match instance.client().await {
             Ok(client) => client,
-            Err(cause) => return self.without_provider(change, cause, instance.recorded(self.base)),
+            Err(cause) => {
+                return match Box::pin(self.create_with_partial_provider(instance)).await? {
+                    Some(create) => Ok(create),
+                    None => self.without_provider(change, cause, instance.recorded(self.base)),
+                };
+            }
         };
         let prior = match self.find(&client, &mut change).await? {
             Seen::Hole(entry) => return Ok(self.hole(change, entry, instance.recorded(self.base))),
@@ -50,11 +56,38 @@ impl Planner<'_, '_> {
             }
             _ => {}
         }
+        if let Some(hole) = self.unconfirmed(&client).filter(|_| change.acts() && change.hold.is_none()) {
+            return Ok(self.hole(instance.change(), hole, instance.recorded(self.base)));
+        }
         // A gate may be what makes them true.
         if goal != Goal::Destroy && !change.after.is_null() && !change.gate_pending {
             instance.check_postconditions(&change.after)?;
         }
         Ok(change)
+    }
+
+    /// A new object is planned though its provider's configuration has unknowns, as the peers plan it, so that
+    /// one plan makes a cluster and its releases. `None` if it has to be deferred.
+    async fn create_with_partial_provider(&self, instance: &Instance<'_, '_>) -> Outcome<Option<Change>> {
+        let (address, ways_out) = (instance.address(), &self.options.ways_out);
+        let needs_read = self.base.objects.contains_key(instance.object())
+            || self.base.extension.interrupted.contains_key(address)
+            || self.imports.borrow().contains_key(address)
+            || ways_out.adopt.covers(address)
+            || (ways_out.rebind && self.walk.targets.has_records(&instance.provider));
+        if self.options.goal != Goal::Match || needs_read {
+            return Ok(None);
+        }
+        let Some(client) = Client::for_planning(instance).await else { return Ok(None) };
+        let config = instance.config()?;
+        client.validate(&config.unmarked_deep()).await?;
+        let create = Change { unrecorded: true, awaits_provider: true, ..instance.change() };
+        let Ok(mut create) = self.compare(instance, &client, None, &config, create).await else {
+            return Ok(None);
+        };
+        self.annotate(instance, &mut create);
+        instance.check_postconditions(&create.after)?;
+        Ok(Some(create))
     }
 
     /// Reads what the state records or an import block names.
@@ -66,6 +99,7 @@ impl Planner<'_, '_> {
         let import = self.imports.borrow().get(&client.address.instance).cloned();
         match (record, import) {
             (Some(record), _) => self.refresh(client, &record).await,
+            (None, _) if let Some(hole) = self.unconfirmed(client) => Ok(Seen::Hole(hole)),
             (None, Some(wanted)) => {
                 (change.import_id, change.imports_by_identity) =
                     (Some(wanted.id.clone()), wanted.identity.is_some());
@@ -97,28 +131,22 @@ impl Planner<'_, '_> {
         mut change: Change,
     ) -> Outcome<Change> {
         let config = instance.config()?;
+        self.walk.targets.note_arguments(client.provider_address, client.address, &config);
         if !(prior.is_some() && self.is_done_for_this_run(instance, &config)) {
             change = self.compare(instance, client, prior.as_ref(), &config, change).await?;
         }
-        // A partial run leaves the binding as it is, so the next run would not find an object made elsewhere.
-        let place = self.walk.bindings.check_address(client.provider_address, client.provider_address);
-        if let (Err(elsewhere), Action::Create, false) = (place, change.action, self.reads_everything()) {
-            return Ok(self.hole(instance.change(), elsewhere, instance.unknown()));
-        }
-        let name = change
-            .unrecorded
-            .then(|| client.provider.lookup_id(client.type_name(), &change.after.unmarked_deep()));
-        if let Some(id) = name.flatten().filter(|_| change.hold.is_none()) {
-            change = match self.look_up(client, &id).await? {
-                Seen::Absent => Change { unrecorded: false, ..change },
-                Seen::Hole(entry) => return Ok(self.hole(instance.change(), entry, instance.unknown())),
-                Seen::Present(found) => {
+        if change.unrecorded && change.hold.is_none() {
+            change = match Box::pin(self.look_up(instance, client, change)).await? {
+                LookUp::Create(create) => *create,
+                LookUp::Hole(entry) => return Ok(self.hole(instance.change(), entry, instance.unknown())),
+                LookUp::Adopt(found, name) => {
                     let adopted = Change {
                         before: found.value.clone(),
-                        import_id: Some(id.into()),
+                        import_id: Some(name.text().into()),
+                        imports_by_identity: matches!(name, Name::Identity(_)),
                         ..instance.change()
                     };
-                    self.compare(instance, client, Some(&found), &config, adopted).await?
+                    Box::pin(self.compare(instance, client, Some(&found), &config, adopted)).await?
                 }
             };
         }

@@ -1,14 +1,16 @@
 //! The phase that reads what is there, and decides what to do.
 //!
 //! Declared instances are planned in one walk, and the recorded objects that it did not claim in a
-//! second. Last, changes that would harm a hole or a deferred object are held.
+//! second. Then the reads tell whether each target is the right one. Last, changes that would harm a hole or a deferred object are held.
 
 mod conditional;
 mod conversions;
 mod data;
+mod declared;
 mod dropped;
 mod ephemeral;
 mod holds;
+mod interrupted;
 mod look_up;
 mod managed;
 mod moves;
@@ -20,7 +22,8 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use trueform_address::{InstanceAddress, Mode, ModuleAddress, ObjectAddress, ProviderSource, Target};
+use trueform_address::{InstanceAddress, Mode, ModuleAddress, ObjectAddress, Target};
+use trueform_binding::Binding;
 use trueform_config::Output;
 use trueform_observe::Observation;
 use trueform_plan::{Action, Blocker, Change, Deferral, Goal, Hold, OutputChange, Plan, Schemas};
@@ -29,19 +32,19 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, Str, Value};
 
 pub(crate) use dropped::removal;
-use look_up::Hints;
 pub(crate) use scan::stand_in;
 
-use crate::bindings::{self, Bindings};
 use crate::graph::{Graph, NodeId, ResourceNode, Selected};
-use crate::resource::Instance;
+use crate::resource::{Instance, Seen};
+use crate::targets::{self, Baseline, Route, Targets, Unconfirmed};
 use crate::tasks::{TaskId, Upstream};
 use crate::walk::{ModuleInstance, Outcome, Phase, Stage, Walk, Wanted};
-use crate::{Again, Engine, PlanOptions};
+use crate::{Again, Engine, Interruption, PlanOptions};
 
 struct Planner<'p, 'w> {
     walk: &'p Walk<'w>,
     options: &'p PlanOptions,
+    is_strict: bool,
     /// The state as it was given, with moves applied.
     base: &'p State,
     /// Where moved instances were.
@@ -62,12 +65,23 @@ struct Planner<'p, 'w> {
     neighbours: Option<Vec<bool>>,
     /// The names that were looked up.
     claimed: RefCell<HashSet<String>>,
-    /// A recorded instance, and a declared one whose look-up found its object.
-    collisions: RefCell<Vec<(InstanceAddress, InstanceAddress)>>,
-    /// By provider and family of types.
-    named: RefCell<HashMap<(ProviderSource, String), Rc<look_up::Named>>>,
+    /// A recorded object, and a declared instance that has its name.
+    collisions: RefCell<Vec<(ObjectAddress, InstanceAddress)>>,
+    index: RefCell<look_up::Index>,
     dropped: RefCell<Vec<Rc<dropped::Dropped>>>,
     recorded_dependencies: OnceCell<HashMap<String, HashSet<Str>>>,
+}
+
+/// What one pass over the configuration found out, for the next.
+#[derive(Clone, Default)]
+struct Hints {
+    /// From a dropped address to the declared one that names the same object.
+    renames: Vec<(InstanceAddress, InstanceAddress)>,
+    /// For a declared instance, the recorded object that has its name and is going or gone.
+    predecessors: HashMap<InstanceAddress, ObjectAddress>,
+    unconfirmed: BTreeMap<Route, Unconfirmed>,
+    /// How the objects in an outside world read, so that every pass has the same evidence, at no more cost.
+    reads: Rc<RefCell<HashMap<ObjectAddress, Seen>>>,
 }
 
 struct Entry {
@@ -95,8 +109,8 @@ pub(crate) async fn run(
 
 enum Pass {
     Done(Option<Box<Plan>>, Diagnostics),
-    /// A look-up met a recorded object whose fate changes the plan. A rename can end a deferral, and
-    /// so bring the next one to light.
+    /// A target is not confirmed, or a look-up met a recorded object whose fate changes the plan. A rename
+    /// can end a deferral, and so bring the next one to light.
     Again(Hints),
 }
 
@@ -113,13 +127,13 @@ async fn pass(
     if !diagnostics.iter().any(Diagnostic::is_error) {
         diagnostics.extend(conversions::convert(engine, graph, &mut base, &previous).await);
     }
-    base.extension.bindings =
-        if options.ways_out.rebind { Default::default() } else { bindings::in_use(&base) };
+    base.extension.bindings = targets::in_use(&base);
     let selected = Selected::new(graph, options.goal, &options.selection, &base);
     let environment = engine.host.environment(Some(options.time), false);
     let mut walk = Walk::new(engine, graph, Stage::Plan, selected, environment, options.variables.clone());
     walk.lenient = options.goal != Goal::Match;
-    walk.bindings = Bindings::expecting(base.extension.bindings.clone());
+    walk.is_observing = options.goal == Goal::RefreshOnly && options.describe;
+    walk.targets = Targets::new(baseline(&base, options, hints));
     warnings.iter().cloned().chain(diagnostics).for_each(|diagnostic| walk.report(diagnostic));
     let planner = Planner::new(&walk, options, &base, previous, hints);
     if !walk.has_errors() {
@@ -133,7 +147,7 @@ async fn pass(
             walk.run(&planner).await;
         }
     }
-    if let Some(learnt) = planner.new_hints() {
+    if let Some(learnt) = planner.new_hints().await {
         walk.close_leases().await;
         return Pass::Again(learnt);
     }
@@ -141,7 +155,6 @@ async fn pass(
     if !walk.has_errors() {
         planner.hold_harmful_changes();
         planner.check_protection();
-        planner.update_bindings();
         scan = planner
             .scan()
             .await
@@ -156,6 +169,20 @@ async fn pass(
     )
 }
 
+fn baseline<'s>(state: &'s State, options: &PlanOptions, hints: &Hints) -> Baseline<'s> {
+    let mut bindings = state.extension.bindings.clone();
+    if options.ways_out.rebind {
+        let recorded = state.objects.values().map(|record| &record.provider);
+        let providers = recorded.chain(state.extension.interrupted.values().map(|intent| &intent.provider));
+        bindings = HashSet::<_>::from_iter(providers)
+            .into_iter()
+            .map(|it| ((**it).clone(), Binding::open()))
+            .collect();
+    }
+    let (gone, unconfirmed) = (options.ways_out.accept_absent.clone(), hints.unconfirmed.clone());
+    Baseline { state: Some(state), bindings, is_provisional: true, gone, unconfirmed, ..Baseline::default() }
+}
+
 impl<'w> Phase<'w> for Planner<'_, 'w> {
     async fn instance(&self, instance: &Instance<'_, 'w>) -> Outcome<(Value, Upstream)> {
         if instance.is_ephemeral() {
@@ -168,10 +195,8 @@ impl<'w> Phase<'w> for Planner<'_, 'w> {
         };
         let is_selected = self.is_selected(instance);
         if !is_selected || (is_managed && self.options.goal != Goal::Match && !is_recorded()) {
-            if is_selected && self.options.goal == Goal::RefreshOnly {
-                self.observation
-                    .borrow_mut()
-                    .note("Declared objects that the state does not record were not looked for.");
+            if is_selected && self.walk.is_observing {
+                Box::pin(self.observe_unrecorded(instance)).await;
             }
             return Ok((instance.recorded(self.base), Upstream::changing(!is_recorded())));
         }
@@ -196,6 +221,11 @@ impl<'w> Phase<'w> for Planner<'_, 'w> {
     }
 
     fn deferred(&self, address: Target, resource: Option<&ResourceNode>, hold: &Hold) {
+        if self.walk.is_observing {
+            let type_name = resource.map_or("module", |resource| &resource.block.name.type_name);
+            let hole = declared::not_looked_for(hold.to_string());
+            self.observation.borrow_mut().record(address.to_string(), type_name, hole.into());
+        }
         if self.options.goal == Goal::Match {
             if let Some(resource) = resource {
                 self.note_pending(resource.id, &address.module);
@@ -237,6 +267,7 @@ impl<'p, 'w> Planner<'p, 'w> {
         Self {
             walk,
             options,
+            is_strict: options.strict || walk.graph.config.is_strict(),
             base,
             previous,
             hints,
@@ -251,10 +282,25 @@ impl<'p, 'w> Planner<'p, 'w> {
             imports: RefCell::default(),
             claimed: RefCell::default(),
             collisions: RefCell::default(),
-            named: RefCell::default(),
+            index: RefCell::default(),
             dropped: RefCell::default(),
             recorded_dependencies: OnceCell::new(),
         }
+    }
+
+    /// The hints for another pass, if this one has learnt anything that changes the plan.
+    async fn new_hints(&self) -> Option<Hints> {
+        let mut hints = self.hints.clone();
+        // A verifying plan is never applied.
+        let is_judged =
+            self.options.again != Again::Verify && self.walk.engine.host.interruption() == Interruption::None;
+        let unconfirmed =
+            if is_judged { self.walk.confirm_all(self.options.refresh).await } else { BTreeMap::new() };
+        if unconfirmed.is_empty() {
+            return self.settle_collisions(&mut hints).await.then_some(hints);
+        }
+        hints.unconfirmed.extend(unconfirmed);
+        Some(hints)
     }
 
     fn is_selected(&self, instance: &Instance) -> bool {
@@ -275,6 +321,9 @@ impl<'p, 'w> Planner<'p, 'w> {
     ) -> Upstream {
         if change.hold.is_none() && change.acts() {
             change.hold = upstream.blocker.clone().map(Hold::After);
+        }
+        if self.walk.is_observing {
+            self.observe_unread(&change);
         }
         if change.address.deposed.is_none() {
             change.previous = self.previous.get(&change.address.instance).cloned();
@@ -318,7 +367,9 @@ impl<'p, 'w> Planner<'p, 'w> {
         let mut entries: Vec<Entry> = self.entries.take().into_values().collect();
         entries.sort_by_key(|entry| entry.node.map_or(usize::MAX, |node| ranks[node]));
         let mut changes: Vec<Change> = entries.into_iter().map(|entry| entry.change).collect();
-        let (prior, mut drift, mut schemas) = (self.prior.take(), self.drift.take(), Schemas::default());
+        let (mut prior, mut drift, mut schemas) = (self.prior.take(), self.drift.take(), Schemas::default());
+        let targets = self.targets_to_record();
+        prior.extension.bindings.extend(targets.clone());
         conditional::mark(graph, &prior, &mut changes);
         drift.sort_by(|a, b| a.address.cmp(&b.address));
         let recorded = prior.objects.iter().map(|(address, record)| (address, &record.provider));
@@ -356,7 +407,10 @@ impl<'p, 'w> Planner<'p, 'w> {
             outputs,
             drift,
             observation: self.observation.take(),
-            targets: self.walk.bindings.all_current(),
+            targets,
+            doubts: self.doubts(),
+            is_strict: self.is_strict,
+            skips_refresh: !self.options.refresh,
             schemas,
             revealed: self.walk.engine.secrets.revealed(),
             checks: self.walk.checks(),

@@ -1,7 +1,5 @@
 //! Every read of a plan ends here: in the observation, and in the refreshed state.
 
-use std::collections::HashSet;
-
 use trueform_address::ObjectAddress;
 use trueform_observe::Unobserved;
 use trueform_plan::{Action, Change, Hold};
@@ -10,24 +8,42 @@ use trueform_value::Value;
 
 use super::Planner;
 use crate::resource::{Client, Seen, Snapshot, Unusable};
+use crate::targets::{Bindings, Finding, Route, Subject};
 use crate::walk::Outcome;
 
 impl Planner<'_, '_> {
     /// Reads a recorded object. A hole's record is left exactly as it is.
     pub(super) async fn refresh(&self, client: &Client<'_>, record: &Record) -> Outcome<Seen> {
         let is_declared_gone = self.options.ways_out.accept_absent.names(&client.address.instance);
-        let same_target = self.walk.bindings.check_identity(&record.provider, client.provider_address);
-        let known = match same_target.and(client.upgrade(record).await) {
+        let known = match client.upgrade(record).await {
             Ok(known) => known,
             Err(_) if is_declared_gone => {
                 self.prior.borrow_mut().objects.remove(client.address);
                 return Ok(Seen::Absent);
             }
-            Err(hole) => return Ok(Seen::Hole(hole)),
+            Err(hole) => {
+                self.note_finding(client, record, || Finding::Unread);
+                return Ok(Seen::Hole(hole));
+            }
         };
         let seen = match self.options.refresh {
-            true => self.read(client, record, &known).await,
+            true => self.read(client, &known).await,
             false => Seen::Present(known.clone()),
+        };
+        self.note_finding(client, record, || match self.options.refresh {
+            true => client.finding(&known, &seen),
+            false => Finding::Unread,
+        });
+        let unconfirmed = self.walk.targets.unconfirmed(&record.provider, client.provider_address);
+        let seen = match (seen, unconfirmed) {
+            (Seen::Hole(_) | Seen::Absent, _) if is_declared_gone => Seen::Absent,
+            (seen, None) => seen,
+            (Seen::Hole(own), Some(it)) if !it.is_wrong => Seen::Hole(own),
+            // One that differs from its record may be a namesake in another target.
+            (Seen::Present(now), Some(it)) if !it.is_wrong && now.value.same(&known.value) => {
+                Seen::Present(now)
+            }
+            (_, Some(it)) => Seen::Hole(it.hole.clone()),
         };
         let now = match &seen {
             Seen::Hole(_) => return Ok(seen),
@@ -35,6 +51,7 @@ impl Planner<'_, '_> {
                 self.prior.borrow_mut().objects.remove(client.address);
                 client.null()
             }
+            Seen::Present(snapshot) if unconfirmed.is_some() => snapshot.value.clone(),
             Seen::Present(snapshot) => {
                 let Record { tainted, create_before_destroy, .. } = *record;
                 let dependencies = record.dependencies.clone();
@@ -62,28 +79,43 @@ impl Planner<'_, '_> {
         Ok(seen)
     }
 
-    /// "Gone" counts only at the recorded target, and once the type's witness agrees.
-    async fn read(&self, client: &Client<'_>, record: &Record, known: &Snapshot) -> Seen {
-        let (consent, address) = (&self.options.ways_out.accept_absent, &client.address.instance);
-        match client.refresh(known).await {
-            Seen::Hole(_) if consent.names(address) => Seen::Absent,
-            Seen::Absent if !consent.covers(address) => {
-                let confirmed =
-                    match self.walk.bindings.check_address(&record.provider, client.provider_address) {
-                        Ok(()) => client.witness(known).await,
-                        elsewhere => elsewhere,
-                    };
-                let doubt = |entry: Unobserved| {
-                    format!(
+    /// "Gone" counts only once the type's witness agrees, or the user does.
+    async fn read(&self, client: &Client<'_>, known: &Snapshot) -> Seen {
+        if let Some(earlier) = self.hints.reads.borrow().get(client.address) {
+            return earlier.clone();
+        }
+        let seen = match client.refresh(known).await {
+            Seen::Absent if !self.options.ways_out.accept_absent.covers(&client.address.instance) => {
+                let doubt = |hole: Unobserved| {
+                    let detail = format!(
                         "it reads as missing, but {}",
-                        entry.detail.as_deref().unwrap_or("that is not confirmed")
-                    )
+                        hole.detail.as_deref().unwrap_or("that is not confirmed")
+                    );
+                    Seen::Hole(hole.detail(detail))
                 };
-                confirmed
-                    .map_or_else(|entry| Seen::Hole(entry.clone().detail(doubt(entry))), |()| Seen::Absent)
+                Box::pin(client.witness(known)).await.map_or_else(doubt, |()| Seen::Absent)
             }
             seen => seen,
+        };
+        if self.walk.targets.has_target(client.provider_address) {
+            self.hints.reads.borrow_mut().insert(client.address.clone(), seen.clone());
         }
+        seen
+    }
+
+    fn note_finding(&self, client: &Client, record: &Record, finding: impl FnOnce() -> Finding) {
+        if self.walk.targets.has_target(client.provider_address) {
+            let route = Route { recorded: record.provider.clone(), via: client.provider_address.clone() };
+            self.walk.targets.note(Subject::Record(client.address.clone()), route, finding());
+        }
+    }
+
+    /// The hole that any change to this object is, if its target is not confirmed.
+    pub(super) fn unconfirmed(&self, client: &Client) -> Option<Unobserved> {
+        Some(&self.hints.unconfirmed).filter(|all| !all.is_empty())?;
+        let recorded =
+            self.base.objects.get(client.address).map_or(client.provider_address, |it| &it.provider);
+        Some(self.walk.targets.unconfirmed(recorded, client.provider_address)?.hole.clone())
     }
 
     /// Keeps what a read found that the state did not have, such as a data source's answer.
@@ -112,31 +144,26 @@ impl Planner<'_, '_> {
         left_alone(change, Hold::Hole, last_known)
     }
 
-    pub(super) fn reads_everything(&self) -> bool {
-        self.options.refresh && self.options.selection.is_everything()
+    /// Those that were confirmed. One with no record yet, whose provider depends on a change, is left for the
+    /// apply to find: that change may write its kubeconfig, say.
+    pub(super) fn targets_to_record(&self) -> Bindings {
+        let (targets, mut confirmed) = (&self.walk.targets, self.walk.targets.all_confirmed());
+        confirmed.retain(|provider, _| {
+            targets.has_records(provider) || !targets.declared(provider).is_some_and(|it| it.is_changing)
+        });
+        confirmed
     }
 
-    /// A binding is updated once none of its objects is a hole, and all of them have been read there.
-    pub(super) fn update_bindings(&self) {
-        let entries = self.entries.borrow();
-        let changes =
-            entries.values().map(|entry| &entry.change).filter(|change| change.address.instance.is_managed());
-        let unread = |change: &&Change| {
-            let may_exist = !change.before.is_null()
-                || self.base.extension.interrupted.contains_key(&change.address.instance);
-            matches!(change.hold, Some(Hold::Hole | Hold::UnknownInstances)) && may_exist
+    pub(super) fn doubts(&self) -> Vec<String> {
+        let doubts = self.hints.unconfirmed.iter().filter(|(_, it)| !it.is_wrong);
+        let sentence = |(route, it): (&Route, &crate::targets::Unconfirmed)| {
+            format!(
+                "The target of {} is in doubt: {}.",
+                self.walk.provider_name(&route.via),
+                it.hole.detail.as_deref().unwrap_or_default()
+            )
         };
-        let with_holes: HashSet<_> = changes.filter(unread).map(|change| &*change.provider).collect();
-        let (bindings, recorded) = (&self.walk.bindings, &mut self.prior.borrow_mut().extension.bindings);
-        for (provider, now) in bindings.all_current() {
-            let is_unchanged = bindings.check_address(&provider, &provider).is_ok();
-            if bindings.check_identity(&provider, &provider).is_ok()
-                && !with_holes.contains(&provider)
-                && (self.reads_everything() || is_unchanged)
-            {
-                recorded.insert(provider.clone(), bindings.updated(&provider, now));
-            }
-        }
+        doubts.map(sentence).collect()
     }
 
     pub(super) fn without_provider(

@@ -45,7 +45,7 @@ impl Planner<'_, '_> {
             ScanWhen::Converged if is_settled() => Tags::new(),
             _ => return Ok(None),
         };
-        let (sources, mut scan, mut seen) = (self.sources(), Scan::default(), HashSet::new());
+        let (sources, mut scan, mut seen) = (self.sources(), Scan::default(), BTreeSet::new());
         let listings =
             stream::iter(&sources).map(|(provider, type_name)| self.orphans_of(provider, type_name, &tags));
         let mut listings = listings.buffered(self.walk.engine.parallelism).zip(stream::iter(&sources));
@@ -53,9 +53,7 @@ impl Planner<'_, '_> {
             let found =
                 listing.map_err(|cause| scan.unscanned.push((type_name.clone(), cause))).unwrap_or_default();
             // Two configurations of a provider may lead to one target.
-            let place = |orphan: &Orphan| {
-                self.walk.bindings.current(&orphan.provider).map(|it| (it.identity, it.address))
-            };
+            let place = |orphan: &Orphan| self.walk.targets.current(&orphan.provider);
             for orphan in
                 found.into_iter().filter(|it| seen.insert((it.type_name.clone(), it.name.clone(), place(it))))
             {
@@ -130,10 +128,7 @@ impl Planner<'_, '_> {
                 Unusable::Held(hold) => hold.to_string(),
                 Unusable::Invalid => "its provider's configuration is invalid".to_owned(),
             })?;
-        self.walk
-            .bindings
-            .check_address(client.provider_address, client.provider_address)
-            .map_err(|it| it.detail.unwrap_or_default())?;
+        self.walk.confirm(provider, true).await.map_err(|it| it.hole.detail.unwrap_or_default())?;
         let _underway = self.walk.begin(&address, Activity::Scan, None);
         let mut listed =
             match tokio::time::timeout(DEADLINE, client.provider.list(ListRequest { type_name, tags })).await
@@ -205,7 +200,9 @@ impl Planner<'_, '_> {
             .map(|entry| &entry.change)
             .filter(|it| &*it.address.instance.resource.type_name == client.type_name());
         let unnamed = changes.find(|it| {
-            (it.action == Action::Create && it.unrecorded)
+            (it.action == Action::Create
+                && it.unrecorded
+                && client.id_of(client.type_name(), &it.after).is_none())
                 || (it.before.is_null()
                     && it.hold.as_ref().is_some_and(|hold| !matches!(hold, Hold::After(_))))
         });

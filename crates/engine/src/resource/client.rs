@@ -5,19 +5,19 @@ use std::sync::Arc;
 use trueform_address::{ObjectAddress, ProviderAddress};
 use trueform_eval::span_of_path;
 use trueform_observe::{Reason, Unobserved};
-use trueform_plan::Hold;
+use trueform_plan::{Hold, HoleKind};
 use trueform_provider::{Answer, ApplyRequest, Object, Problem, Provider};
 use trueform_schema::Schema;
 use trueform_syntax::ast::Body;
 use trueform_syntax::{Diagnostic, Diagnostics, Severity};
 use trueform_value::{Marks, PathError, Value};
 
-use super::Snapshot;
+use super::{Instance, Snapshot};
 use crate::graph::ResourceNode;
 use crate::holes;
 use crate::providers::Refusal;
 use crate::stored::type_kind;
-use crate::walk::{Outcome, Stage, Walk};
+use crate::walk::{Outcome, Walk};
 
 pub(crate) struct Client<'a> {
     pub walk: &'a Walk<'a>,
@@ -55,23 +55,44 @@ impl<'a> Client<'a> {
         let provider = configured.outcome.clone().map_err(|refusal| match refusal {
             Refusal::Invalid => Unusable::Invalid,
             Refusal::Unreachable => {
-                Unusable::Hole(holes::from_problems(&configured.problems, &walk.engine.secrets))
+                Unusable::Hole(match holes::from_problems(&configured.problems, &walk.engine.secrets) {
+                    hole if hole.reason == Reason::ReadFailed => HoleKind::ProviderFailed.mark(hole),
+                    hole => hole,
+                })
             }
         })?;
-        let asked = walk.bindings.ask(provider_address, &*provider).await;
-        asked.map_err(|problem| Unusable::Hole(holes::from_problems(&[problem], &walk.engine.secrets)))?;
-        walk.bindings.check_identity(provider_address, provider_address).map_err(Unusable::Hole)?;
-        if walk.stage == Stage::Apply {
-            walk.bindings.check_address(provider_address, provider_address).map_err(Unusable::Hole)?;
+        walk.admit(provider_address, &provider).await.map_err(Unusable::Hole)?;
+        // Nothing can show that an answer from a target in doubt is of the right one.
+        let unconfirmed = walk.targets.unconfirmed(provider_address, provider_address);
+        if let Some(unconfirmed) = unconfirmed.filter(|_| !address.instance.is_managed()) {
+            return Err(Unusable::Hole(unconfirmed.hole.clone()));
         }
+        Self::new(walk, provider, provider_address, address, resource).map_err(Unusable::Hole)
+    }
+
+    /// For a provider whose configuration has unknowns. It may plan a new object, and must read nothing.
+    pub async fn for_planning(instance: &'a Instance<'a, 'a>) -> Option<Self> {
+        let (walk, address) = (instance.walk, &instance.provider);
+        let configured =
+            walk.engine.providers.configured(address, &walk.partial_configuration(address)?).await;
+        Self::new(walk, configured.outcome.clone().ok()?, address, instance.object(), Some(instance.resource))
+            .ok()
+    }
+
+    /// Without a look at the provider's target.
+    pub fn new(
+        walk: &'a Walk<'a>,
+        provider: Arc<dyn Provider>,
+        provider_address: &'a Arc<ProviderAddress>,
+        address: &'a ObjectAddress,
+        resource: Option<&'a ResourceNode<'a>>,
+    ) -> Result<Self, Unobserved> {
         let (name, source) = (&address.instance.resource, &provider_address.source);
         let looked_up = || walk.graph.catalogs[source].schema(type_kind(name.mode), &name.type_name);
         let schema =
             resource.map(|resource| resource.schema.clone()).or_else(looked_up).ok_or_else(|| {
-                Unusable::Hole(
-                    Unobserved::new(Reason::UnsupportedKind)
-                        .detail(format!("the installed {source} has no such type")),
-                )
+                HoleKind::UnreadableRecord
+                    .hole(Reason::UnsupportedKind, format!("the installed {source} has no such type"))
             })?;
         Ok(Self { walk, provider, provider_address, address, schema, resource })
     }
@@ -119,6 +140,15 @@ impl<'a> Client<'a> {
         }
     }
 
+    /// The same for a data source or an ephemeral resource. Where the provider did look, as for a VPC that
+    /// nothing matches, the mistake is in the configuration.
+    pub fn accept_query<T>(&self, answer: Answer<T>) -> Outcome<Result<T, Unobserved>> {
+        match answer.has_errors() && holes::obstacle(&answer.problems).is_none() {
+            true => Err(self.errors(&answer.problems)),
+            false => Ok(self.accept_read(answer)),
+        }
+    }
+
     /// An `Err` has what the failure left of the object, if the provider said.
     pub async fn delete(&self, object: &Snapshot) -> Result<(), (Diagnostics, Option<Snapshot>)> {
         let (prior, null, private) = (&object.value.unmarked_deep(), &self.null(), &object.private);
@@ -136,7 +166,7 @@ impl<'a> Client<'a> {
             (self.errors(&answer.problems), object.value.marked_paths(Marks::SENSITIVE));
         match answer.value.filter(|left| !left.value.is_null()) {
             // A provider that takes a refusal for "missing" also takes it for "already deleted".
-            None if errors.is_empty() => self.witness(object).await.map_err(|doubt| {
+            None if errors.is_empty() => self.witness_delete(object).await.map_err(|doubt| {
                 let detail = format!(
                     "{}. Its record is kept. Remove the cause, and apply again.",
                     doubt.render(&self.address.to_string())

@@ -43,6 +43,10 @@ impl Instance<'_, '_> {
         let client = match self.client().await {
             Ok(client) => client,
             Err(Unusable::Hole(entry)) => return Ok(Opened::Hole(entry)),
+            // The apply opens it, once the provider's configuration is known.
+            Err(Unusable::Held(_)) if self.walk.partial_configuration(&self.provider).is_some() => {
+                return Ok(Opened::Later(None));
+            }
             Err(Unusable::Held(hold)) => return Ok(Opened::Later(Some(hold))),
             Err(Unusable::Invalid) => return Err(Vec::new()),
         };
@@ -52,11 +56,12 @@ impl Instance<'_, '_> {
             return Ok(Opened::Later(None));
         }
         let underway = self.walk.begin(self.object(), Activity::Open, None);
-        let (value, lease) =
-            match client.accept_read(client.provider.open(client.type_name(), &unmarked).await) {
-                Ok(opened) => opened,
-                Err(entry) => return Ok(Opened::Hole(entry)),
-            };
+        let (value, lease) = match client
+            .accept_query(client.retrying(|| client.provider.open(client.type_name(), &unmarked)).await)?
+        {
+            Ok(opened) => opened,
+            Err(entry) => return Ok(Opened::Hole(entry)),
+        };
         let open = Open { address: self.object().clone(), provider: client.provider.clone(), lease };
         self.walk.leases.0.borrow_mut().push(open);
         if value.is_null() || !value.is_wholly_known() {

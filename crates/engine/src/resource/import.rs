@@ -18,12 +18,12 @@ impl Client<'_> {
             Some(&Value::object([("id", Value::string(id.clone()))])),
         );
         let answer = match &wanted.identity {
-            None => self.provider.import(self.type_name(), id).await,
+            None => self.retrying(|| self.provider.import(self.type_name(), id)).await,
             Some(given) => {
                 let identity = self
                     .identity(given)
                     .map_err(|detail| wanted.blame(Diagnostic::error("Invalid import identity", detail)))?;
-                self.provider.import_by_identity(self.type_name(), &identity).await
+                self.retrying(|| self.provider.import_by_identity(self.type_name(), &identity)).await
             }
         };
         let blame = |errors: Vec<_>| errors.into_iter().map(|error| wanted.blame(error)).collect::<Vec<_>>();
@@ -51,7 +51,7 @@ impl Client<'_> {
     }
 
     /// `given` in the type of the identity's schema.
-    fn identity(&self, given: &Value) -> Result<Value, String> {
+    pub(super) fn identity(&self, given: &Value) -> Result<Value, String> {
         let (catalog, type_name) =
             (&self.walk.graph.catalogs[&self.provider_address.source], self.type_name());
         let schema = catalog

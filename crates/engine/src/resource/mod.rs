@@ -6,8 +6,10 @@ mod ephemeral;
 mod gate;
 mod ignore;
 mod import;
+mod look_up;
 mod provision;
 mod read;
+mod retry;
 mod stamp;
 
 use std::sync::Arc;
@@ -22,8 +24,10 @@ use trueform_value::{Marks, Value};
 pub(crate) use client::{Client, Unusable, diagnostic};
 pub(crate) use diff::{Desired, Diff, Refusal};
 pub(crate) use ephemeral::{Leases, Opened};
+pub(crate) use look_up::Name;
 pub(crate) use provision::{provision, validate_provisioners};
 pub(crate) use read::{Seen, Snapshot};
+pub(crate) use retry::Outages;
 pub(crate) use stamp::protection;
 
 use crate::graph::ResourceNode;

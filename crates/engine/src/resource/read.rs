@@ -1,11 +1,12 @@
 //! Reads. Each ends as present, absent or not observed, and only a provider's own "gone" is absence.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use trueform_address::ProviderAddress;
 use trueform_observe::{Metadata, Reading, Reason, Unobserved};
-use trueform_plan::Activity;
-use trueform_provider::{DataRequest, Object, ReadRequest, Stamp, StoredObject};
+use trueform_plan::{Activity, HoleKind};
+use trueform_provider::{DataRequest, Object, Problem, ReadRequest, Stamp, StoredObject};
 use trueform_schema::normalize_legacy;
 use trueform_state::Record;
 use trueform_value::{Marks, Path, Str, Value, json};
@@ -13,6 +14,10 @@ use trueform_value::{Marks, Path, Str, Value, json};
 use super::Client;
 use crate::stored;
 use crate::walk::{Outcome, Walk};
+
+/// Just after a delete, a server that is eventually consistent may still show the object.
+const PAUSES_AFTER_DELETE: [Duration; 4] =
+    [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(6)];
 
 /// An object at one moment. The value bears its marks.
 #[derive(Clone)]
@@ -28,6 +33,7 @@ impl Snapshot {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum Seen {
     Present(Snapshot),
     Absent,
@@ -69,17 +75,15 @@ impl Client<'_> {
     /// A record, in the provider's current schema.
     pub async fn upgrade(&self, record: &Record) -> Result<Snapshot, Unobserved> {
         if record.schema_version > self.schema.version {
-            let detail = format!(
-                "a later version of {} wrote this record; install that one",
-                self.provider_address.source
-            );
-            return Err(Unobserved::new(Reason::ReadFailed).detail(detail));
+            let detail = format!("a later version of {} wrote it", self.provider_address.source);
+            return Err(HoleKind::UnreadableRecord.hole(Reason::ReadFailed, detail));
         }
         let stored = StoredObject { schema_version: record.schema_version, json: &record.attributes };
-        let value = self.accept_read(self.provider.upgrade(self.type_name(), stored).await)?;
+        let value =
+            self.accept_read(self.retrying(|| self.provider.upgrade(self.type_name(), stored)).await)?;
         if value.is_null() || !value.is_wholly_known() {
             return Err(
-                Unobserved::new(Reason::ReadFailed).detail("the provider could not interpret the record")
+                HoleKind::UnreadableRecord.hole(Reason::ReadFailed, "the provider could not interpret it")
             );
         }
         Ok(self.snapshot(
@@ -92,8 +96,12 @@ impl Client<'_> {
     }
 
     pub async fn refresh(&self, known: &Snapshot) -> Seen {
-        let _underway = self.walk.begin(self.address, Activity::Refresh, Some(&known.value));
-        self.read(known).await
+        let underway = self.walk.begin(self.address, Activity::Refresh, Some(&known.value));
+        let seen = self.read(known).await;
+        if !matches!(seen, Seen::Hole(_)) {
+            underway.finish(Some(&known.value));
+        }
+        seen
     }
 
     /// The same, without a word of progress.
@@ -105,7 +113,7 @@ impl Client<'_> {
             private: &known.private,
             meta: self.meta(),
         };
-        match self.accept_read(self.provider.read(request).await) {
+        match self.accept_read(self.retrying(|| self.provider.read(request)).await) {
             Err(hole) => Seen::Hole(hole),
             Ok(object) if object.value.is_null() => Seen::Absent,
             Ok(object) => self.present(object, &known.value),
@@ -114,23 +122,29 @@ impl Client<'_> {
 
     /// A second opinion on an object that read as gone.
     pub async fn witness(&self, known: &Snapshot) -> Result<(), Unobserved> {
-        self.accept_read(self.provider.witness(self.type_name(), &known.value.unmarked_deep()).await.into())
+        let value = &known.value.unmarked_deep();
+        self.accept_read(
+            self.retrying(|| async { self.provider.witness(self.type_name(), value).await.into() }).await,
+        )
     }
 
-    pub async fn look_up(&self, id: &str) -> Seen {
-        match self.accept_read(self.provider.look_up(self.type_name(), id).await.into()) {
-            Err(hole) => Seen::Hole(hole),
-            Ok(None) => Seen::Absent,
-            Ok(Some(object)) => self.present(object, &self.null()),
-        }
+    /// The same for one that was just deleted.
+    pub(super) async fn witness_delete(&self, known: &Snapshot) -> Result<(), Unobserved> {
+        let value = &known.value.unmarked_deep();
+        let may_pass = |problem: &Problem| problem.obstacle() != Some(Reason::NoCredentials);
+        let ask = || async { self.provider.witness(self.type_name(), value).await.into() };
+        self.accept_read(self.retrying_while(may_pass, &PAUSES_AFTER_DELETE, ask).await)
     }
 
     /// `config` is wholly known.
-    pub async fn read_data(&self, config: &Value) -> Seen {
+    pub async fn read_data(&self, config: &Value) -> Outcome<Seen> {
         let underway = self.walk.begin(self.address, Activity::Read, None);
         let (type_name, address) = (self.type_name(), &self.address.instance);
         let request = DataRequest { type_name, address, config: &config.unmarked_deep(), meta: self.meta() };
-        let seen = match self.accept_read(self.provider.read_named_data(request).await) {
+        let answer = self.retrying(|| self.provider.read_named_data(request)).await;
+        // A check only warns, and an observation gives a verdict on everything else.
+        let never_fails = self.walk.is_observing || self.resource.is_some_and(|it| it.block.check.is_some());
+        let seen = match if never_fails { self.accept_read(answer) } else { self.accept_query(answer)? } {
             Err(hole) => Seen::Hole(hole),
             Ok(value) if value.is_null() => {
                 Seen::Hole(Unobserved::new(Reason::ReadFailed).detail("the provider returned nothing"))
@@ -140,11 +154,11 @@ impl Client<'_> {
         if let Seen::Present(snapshot) = &seen {
             underway.finish(Some(&snapshot.value));
         }
-        seen
+        Ok(seen)
     }
 
     /// `marked` has the marks to carry over.
-    fn present(&self, object: Object, marked: &Value) -> Seen {
+    pub(super) fn present(&self, object: Object, marked: &Value) -> Seen {
         if !object.value.is_wholly_known() {
             return Seen::Hole(
                 Unobserved::new(Reason::ReadFailed).detail("the provider's answer holds unknown values"),
@@ -184,14 +198,17 @@ impl Client<'_> {
 }
 
 impl Walk<'_> {
-    /// Where a read looked: the provider configuration, its target, and the object's id.
-    pub fn queried(&self, provider: &ProviderAddress, id: Option<&str>) -> String {
+    /// As users write it: `provider aws.west`.
+    pub fn provider_name(&self, provider: &ProviderAddress) -> String {
         let mut text = provider.module.qualify(["provider ", &provider.source.name].concat());
         text.extend(provider.alias.iter().flat_map(|alias| [".", alias]));
-        if let Some(target) = self.bindings.current(provider) {
-            let parts = target.identity.iter().chain([&target.address]).filter(|part| !part.is_empty());
-            text.extend(parts.flat_map(|part| [", ", part]));
-        }
+        text
+    }
+
+    /// Where a read looked: the provider configuration, its target, and the object's id.
+    pub fn queried(&self, provider: &ProviderAddress, id: Option<&str>) -> String {
+        let mut text = self.provider_name(provider);
+        text.extend(self.targets.shown(provider).map(|target| format!(", {target}")));
         text.extend(id.into_iter().flat_map(|id| [", id ", id]));
         text
     }

@@ -29,7 +29,7 @@ impl Instance<'_, '_> {
     pub fn outdates(&self, found: &Stamp) -> bool {
         let wanted = self.stamp();
         let hash = if found.hash.is_empty() { String::new() } else { wanted.hash };
-        let is_named = self.walk.graph.config.root().ownership.is_some();
+        let is_named = self.walk.given_project_name().is_some();
         let project = if is_named { wanted.project } else { found.project.clone() };
         *found != Stamp { hash, project, ..wanted }
     }
@@ -50,14 +50,13 @@ impl Instance<'_, '_> {
 }
 
 impl Walk<'_> {
-    /// Without a `project` block it is the directory, which no other project on this machine shares.
+    fn given_project_name(&self) -> Option<&str> {
+        self.graph.config.root().project.as_ref()?.name.as_deref()
+    }
+
+    /// Unless the `project` block gives one it is the directory, which no other project on this machine shares.
     fn project_name(&self) -> &str {
-        self.graph
-            .config
-            .root()
-            .ownership
-            .as_ref()
-            .map_or_else(|| self.engine.host.root_dir(), |ownership| &ownership.name)
+        self.given_project_name().unwrap_or_else(|| self.engine.host.root_dir())
     }
 
     pub fn is_ours(&self, stamp: &Stamp) -> bool {

@@ -53,8 +53,6 @@ pub(crate) struct Underway<'a> {
     activity: Activity,
     number: u64,
     since: Instant,
-    /// The object that was read, whose id the end of a refresh repeats.
-    read: Option<Value>,
     is_reported: bool,
 }
 
@@ -72,8 +70,7 @@ impl Walk<'_> {
             .open
             .borrow_mut()
             .insert(number, Open { address: address.clone(), activity, since, reports: 0 });
-        let read = object.filter(|_| activity == Activity::Refresh).cloned();
-        let underway = Underway { walk: self, address, activity, number, since, read, is_reported: false };
+        let underway = Underway { walk: self, address, activity, number, since, is_reported: false };
         underway.report(Stage::Started, object);
         underway
     }
@@ -149,7 +146,7 @@ impl Drop for Underway<'_> {
     fn drop(&mut self) {
         self.walk.activities.open.borrow_mut().remove(&self.number);
         if !self.is_reported {
-            self.report(Stage::Ended(self.since.elapsed()), self.read.as_ref());
+            self.report(Stage::Ended(self.since.elapsed()), None);
         }
     }
 }

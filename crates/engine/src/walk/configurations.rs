@@ -6,14 +6,15 @@ use std::sync::Arc;
 use trueform_address::{InstanceKey, ProviderAddress};
 use trueform_config::{ProviderBlock, Repeat};
 use trueform_eval::{decode_body, evaluate};
-use trueform_observe::{Reason, Unobserved};
-use trueform_plan::Hold;
+use trueform_observe::Reason;
+use trueform_plan::{Hold, HoleKind};
 use trueform_syntax::Diagnostic;
 use trueform_value::{Type, Value, convert::convert};
 
 use super::{Each, Frame, Member, ModuleInstance, Outcome, Shape, Stage, Walk, expansion};
 use crate::graph::{NodeId, ResourceNode};
 use crate::resource::Unusable;
+use crate::targets::Declared;
 use crate::tasks::Upstream;
 
 /// Why an unknown may be known in a later round. With nothing pending, it comes from a function such as
@@ -45,17 +46,18 @@ impl Walk<'_> {
         };
         for (key, each) in instances {
             let address = ProviderAddress { key, ..ProviderAddress::clone(address) };
-            let config = self.provider_config(&address, block, &frame.with_each(&each))?;
-            let may_differ = self.stage == Stage::Apply && upstream.changing;
-            if !config.is_wholly_known() || config.deep_marks().is_ephemeral() || may_differ {
-                self.bindings.set_volatile(&address);
-            }
-            let config = config.unmarked_deep();
+            let frame = frame.with_each(&each);
+            let marked = self.provider_config(&address, block, &frame)?;
+            let expected =
+                self.graph.config.expectation(&address).map(|it| self.expected(&address, it, &frame));
+            let (config, expected) = (marked.unmarked_deep(), expected.transpose()?.unwrap_or_default());
+            let is_changing = upstream.changing;
+            self.targets.declare(address.clone(), Declared { config: marked, expected, is_changing });
             let hold = provider_hold(upstream).filter(|_| !config.is_wholly_known());
             if self.stage == Stage::Validate {
                 let _ = slot.value.set(config.clone());
-            } else if hold.is_none() {
-                self.engine.providers.expect(&address, &config, may_differ);
+            } else if matches!(hold, None | Some(Hold::UnknownProvider)) {
+                self.engine.providers.expect(&address, &config, self.stage == Stage::Apply && is_changing);
             }
             self.configurations.borrow_mut().insert(Arc::new(address), hold.map_or(Ok(config), Err));
         }
@@ -97,10 +99,17 @@ impl Walk<'_> {
         match self.graph.provider_node(address).map(shape) {
             Some(Some(Shape::Open(hold))) => Err(Unusable::Held(hold.unwrap_or(Hold::UnknownProvider))),
             Some(None) => Err(Unusable::Held(Hold::UnknownProvider)),
-            _ => Err(Unusable::Hole(Unobserved::new(Reason::NoBinding).detail(format!(
-                "{address} is gone from the configuration; put it back until this object is destroyed"
-            )))),
+            _ => {
+                let detail = format!("{address} is gone from the configuration");
+                Err(Unusable::Hole(HoleKind::ProviderRemoved.hole(Reason::NoBinding, detail)))
+            }
         }
+    }
+
+    /// The arguments of a configuration that has unknowns now, and none once this plan's changes reach it.
+    pub fn partial_configuration(&self, address: &ProviderAddress) -> Option<Value> {
+        let is_partial = matches!(self.configurations.borrow().get(address)?, Err(Hold::UnknownProvider));
+        Some(self.targets.declared(address).filter(|_| is_partial)?.config.unmarked_deep())
     }
 
     /// Every instance of a configuration.

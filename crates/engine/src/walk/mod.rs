@@ -38,9 +38,9 @@ pub(crate) use imports::Wanted;
 pub(crate) use instances::{Member, ModuleInstance};
 pub(crate) use scope::{Frame, misplaced};
 
-use crate::bindings::Bindings;
 use crate::graph::{Graph, NodeId, ResourceNode, Selected};
-use crate::resource::{Instance, Leases};
+use crate::resource::{Instance, Leases, Outages};
+use crate::targets::Targets;
 use crate::tasks::{TaskId, Tasks, Upstream};
 use crate::{Engine, Interruption};
 
@@ -111,7 +111,10 @@ pub(crate) struct Walk<'w> {
     pub tasks: RefCell<Tasks<Task>>,
     /// Failed conditions only warn, where nothing is going to be changed because of them.
     pub lenient: bool,
-    pub bindings: Bindings,
+    /// It gives a verdict on every declared instance, and its plan is never applied.
+    pub is_observing: bool,
+    pub targets: Targets<'w>,
+    pub outages: Outages,
     pub leases: Leases,
     /// The arguments of each provider configuration, or why they are not known yet.
     configurations: RefCell<HashMap<Arc<ProviderAddress>, Result<Value, Hold>>>,
@@ -144,7 +147,9 @@ impl<'w> Walk<'w> {
             selected,
             tasks: RefCell::new(Tasks::new()),
             lenient: false,
-            bindings: Bindings::default(),
+            is_observing: false,
+            targets: Targets::default(),
+            outages: Outages::default(),
             leases: Leases::default(),
             configurations: RefCell::default(),
             findings: conditions::Findings::default(),

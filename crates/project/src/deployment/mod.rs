@@ -71,16 +71,14 @@ impl<'m> RootModule<'m> {
     /// With the state afterwards. Stamped orphans are deleted only if it `prunes`.
     pub fn reconcile(self, prunes: bool) -> Result<(Outcome, State), Diagnostics> {
         let (run, options) = self.start(Locking::Locked("OperationTypeApply", LOCK_PATIENCE), Goal::Match)?;
-        let rounds =
-            Rounds { strict: false, limit: MAX_ITERATIONS, verify: false, approve: &mut |_, _| true };
+        let rounds = Rounds { limit: MAX_ITERATIONS, verify: false, approve: &mut |_, _| true };
         Ok((run.reconcile(options, rounds, &mut |_| prunes), run.with_state(State::clone)))
     }
 
     pub fn destroy(self) -> Result<Outcome, Diagnostics> {
         let (run, options) =
             self.start(Locking::Locked("OperationTypeApply", LOCK_PATIENCE), Goal::Destroy)?;
-        let rounds =
-            Rounds { strict: false, limit: MAX_ITERATIONS, verify: false, approve: &mut |_, _| true };
+        let rounds = Rounds { limit: MAX_ITERATIONS, verify: false, approve: &mut |_, _| true };
         Ok(run.apply_in_rounds(options, rounds))
     }
 

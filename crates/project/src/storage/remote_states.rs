@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use trueform_backend::Kind;
+use trueform_observe::Reason;
+use trueform_provider::Problem;
 use trueform_state::State;
 use trueform_store::Shelf;
 use trueform_store::encryption::Cipher;
@@ -47,18 +49,22 @@ impl RemoteStates {
         backend: &str,
         config: &Value,
         workspace: &str,
-    ) -> Result<Option<State>, String> {
+    ) -> Result<Option<State>, Problem> {
+        let failure = |cause: String| Problem::error("Cannot read the remote state", cause);
         let unindexed = data_source_name.rsplit_once('[').map_or(data_source_name, |(name, _)| name);
         let keys = self.named.get(data_source_name).or(self.named.get(unindexed)).unwrap_or(&self.default);
-        let kind = Kind::named(backend)?;
+        let kind = Kind::named(backend).map_err(failure)?;
         let backend =
             check_name(workspace).and_then(|()| Choice::new(kind, config)?.configure(&self.settings));
         let shelf = Shelf {
-            backend: backend.map_err(|error| error.detail)?,
-            cipher: keys.clone()?,
+            backend: backend.map_err(|error| failure(error.detail))?,
+            cipher: keys.clone().map_err(failure)?,
             journal_dir: None,
         };
-        let store = shelf.open(workspace).map_err(|error| error.to_string())?;
+        let store = shelf.open(workspace).map_err(|error| {
+            let problem = failure(error.to_string());
+            Problem { reason: problem.obstacle().or(Some(Reason::ReadFailed)), ..problem }
+        })?;
         Ok(store.exists().then(|| store.state().clone()))
     }
 }

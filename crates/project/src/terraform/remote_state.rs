@@ -53,13 +53,12 @@ pub(super) fn read(
     let workspace = text("workspace").unwrap_or(DEFAULT_WORKSPACE);
     let state =
         states.read(&name, text("backend").unwrap_or_default(), &Value::object(entries("config")), workspace);
-    let state =
-        state.map_err(|cause| Problem::error("Cannot read the remote state", cause))?.ok_or_else(|| {
-            Problem::error(
-                "Unable to find remote state",
-                format!("The backend has no state for the workspace {workspace:?}."),
-            )
-        })?;
+    let state = state?.ok_or_else(|| {
+        Problem::error(
+            "Unable to find remote state",
+            format!("The backend has no state for the workspace {workspace:?}."),
+        )
+    })?;
     let mut outputs: BTreeMap<Str, Value> = entries("defaults").collect();
     outputs.extend(state.outputs.into_iter().map(|(name, output)| (name, output.value)));
     let arguments =

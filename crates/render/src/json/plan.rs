@@ -40,6 +40,8 @@ struct Document<'a> {
     deferred_changes: Vec<Deferred<'a>>,
     unobserved: &'a BTreeMap<String, Unobserved>,
     queried: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -141,6 +143,7 @@ pub fn plan(plan: &Plan) -> String {
             .collect(),
         unobserved: plan.observation.unobserved(),
         queried: plan.observation.queried(),
+        unread: plan.unread().map(|change| change.address.to_string()).collect(),
     })
 }
 

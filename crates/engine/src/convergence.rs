@@ -5,7 +5,7 @@ use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Data, Value};
 
 /// The attributes that a change is known to alter. Unknown ones only follow from other changes.
-pub(crate) fn known_differences(change: &Change) -> String {
+pub fn known_differences(change: &Change) -> String {
     let paths = change.changed_attributes().flat_map(|(name, after)| {
         let before = change.before.get(name).map(Value::unmarked_deep);
         let mut found = Vec::new();
