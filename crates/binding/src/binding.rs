@@ -75,6 +75,11 @@ impl Binding {
         Self { standing: Standing::New, ..Self::default() }
     }
 
+    /// The entry of `authorities` for a server that the public roots vouch for, which they do by its name.
+    pub fn public_authority(url: &str) -> Option<String> {
+        url.starts_with("https://").then(|| format!("public for {url}"))
+    }
+
     /// What to record once `self` is confirmed. What could not be found out this time is kept.
     #[must_use]
     pub fn over(mut self, recorded: &Self) -> Self {

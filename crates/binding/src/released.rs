@@ -59,7 +59,8 @@ impl Binding {
             self.address = Some(Address::from_iter(endpoints));
         } else if let Some(server) = values("server ").next() {
             self.address = Some(Address::from([("server".to_owned(), Some(server.to_owned()))]));
-            self.authorities.extend(values("CA ").map(|digest| format!("{BUNDLE}{digest}")));
+            let bundle = values("CA ").next().map(|digest| format!("{BUNDLE}{digest}"));
+            self.authorities.extend(bundle.or_else(|| Self::public_authority(server)));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use crate::target::Target;
 use crate::{DeployUnit, Fields};
 
 pub const VERSION: u32 = 1;
@@ -43,43 +44,6 @@ pub struct RecordedUnit {
     /// What the configuration calls the target. Units with one binding belong in one target.
     pub binding: String,
     pub target: Target,
-}
-
-/// A cluster, an account's region, or a state.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
-    /// What the target says it is, where it may be asked.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub identity: Option<String>,
-    pub address: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Likeness {
-    Same,
-    /// The address has changed, and no identity settles the matter. Finding nothing there proves nothing.
-    Unconfirmed,
-    Other,
-}
-
-impl Target {
-    pub fn likeness(&self, other: &Self) -> Likeness {
-        match (&self.identity, &other.identity) {
-            (Some(own), Some(theirs)) if own == theirs => Likeness::Same,
-            (Some(_), Some(_)) => Likeness::Other,
-            _ if self.address == other.address => Likeness::Same,
-            _ => Likeness::Unconfirmed,
-        }
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.identity {
-            Some(identity) => write!(f, "{identity} at {}", self.address),
-            None => f.write_str(&self.address),
-        }
-    }
 }
 
 impl Release {

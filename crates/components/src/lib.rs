@@ -7,6 +7,7 @@ pub mod ledger;
 mod model;
 pub mod run;
 pub mod status;
+mod target;
 mod units;
 pub mod waves;
 

@@ -9,7 +9,8 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
-use trueform_components::ledger::{Ledger, Likeness, RecordedUnit, Target};
+use trueform_binding::{Reads, Verdict};
+use trueform_components::ledger::{Ledger, RecordedUnit, Target};
 use trueform_components::{Component, Rules};
 use trueform_lexicons::aws::{Account, Binding};
 use trueform_lexicons::kubernetes::Cluster;
@@ -148,13 +149,33 @@ impl<'p> Deployment<'p> {
         Ok(account)
     }
 
-    /// How `now` differs from the target that the ledger has for the site, if it does.
-    pub(crate) fn doubt(&self, site: &Site, now: &Target) -> Option<(Likeness, Failure)> {
-        let recorded = self.expected(site)?;
-        let likeness = Some(recorded.likeness(now)).filter(|likeness| *likeness != Likeness::Same)?;
+    /// Whether `now` is the target that the ledger has for the site. `is_there` says how its unit read, if it was read.
+    pub(crate) fn verdict(&self, site: &Site, now: &Target, is_there: Option<bool>) -> Verdict {
+        let count = |outcome| usize::from(is_there == outcome);
+        let reads = Reads {
+            present: count(Some(true)),
+            missing: count(Some(false)),
+            unread: count(None),
+            ..Reads::default()
+        };
+        self.expected(site).map_or(Verdict::Confirmed, |recorded| recorded.judge(now, reads))
+    }
+
+    /// The same as a failure.
+    pub(crate) fn check_target(
+        &self,
+        site: &Site,
+        now: &Target,
+        is_there: Option<bool>,
+    ) -> Result<(), Failure> {
+        let cause = match self.verdict(site, now, is_there) {
+            Verdict::Confirmed => return Ok(()),
+            Verdict::InDoubt(doubt) => doubt.to_string(),
+            Verdict::Wrong(mismatch) => mismatch.to_string(),
+        };
         let detail =
-            format!("the ledger has {recorded}, but this is {now}; to accept the new target, give -rebind");
-        Some((likeness, Failure::new(Reason::NoBinding, detail)))
+            format!("{cause}; if this target is the right one, give -rebind to `components up` or `down`");
+        Err(Failure::new(Reason::NoBinding, detail))
     }
 
     pub(crate) fn expected(&self, site: &Site) -> Option<&Target> {

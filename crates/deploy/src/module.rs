@@ -93,7 +93,11 @@ impl Deployment<'_> {
 pub(crate) fn target(module: &Module, lineage: &str) -> Target {
     let identity = if lineage.is_empty() { "no state".to_owned() } else { format!("state {lineage}") };
     let workspace = module.workspace.as_ref().map(|name| format!(", workspace {name}")).unwrap_or_default();
-    Target { identity: Some(identity), address: format!("./{}{workspace}", module.path().display()) }
+    Target {
+        identity: Some(identity),
+        address: format!("./{}{workspace}", module.path().display()),
+        ..Target::default()
+    }
 }
 
 /// The errors, one a line. Their files are in `dir`.

@@ -45,7 +45,8 @@ impl<'l> Run<'l> {
         interrupts: Interrupts,
     ) -> Result<Self, Diagnostics> {
         let shelf = (!matches!(locking, Locking::NoState)).then(|| project.shelf()).transpose()?;
-        let store = open_state(shelf.as_ref(), &project.workspace, locking, &interrupts)?;
+        let mut store = open_state(shelf.as_ref(), &project.workspace, locking, &interrupts)?;
+        project.warnings.extend(store.as_mut().and_then(side_warning));
         let found = project.find_providers(store.as_ref().map_or(&State::default(), OpenState::state))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let working_dir = project.settings.working_dir.to_string_lossy().into_owned();
@@ -161,6 +162,7 @@ impl<'l> Run<'l> {
                 format!("{problem} {}", self.rescue(&applied.state)),
             ));
         }
+        applied.diagnostics.extend(self.host.store.borrow_mut().as_mut().and_then(side_warning));
         Ok(applied)
     }
 
@@ -237,6 +239,15 @@ impl Drop for Run<'_> {
     fn drop(&mut self) {
         self.runtime.block_on(self.providers.close());
     }
+}
+
+fn side_warning(store: &mut OpenState) -> Option<Diagnostic> {
+    let detail = format!(
+        "{} Once Terraform or OpenTofu has written the state, only its records say which target is the right one, and \
+         a removed block's prevent_destroy is forgotten. Grant the right to the side file, or write expect blocks.",
+        store.take_side_failure()?
+    );
+    Some(Diagnostic::warning("No copy of the bindings", detail))
 }
 
 fn open_state(

@@ -11,6 +11,7 @@ mod machine;
 mod note;
 mod open;
 mod recovery;
+mod safeguards;
 mod shelf;
 mod side_files;
 
@@ -20,5 +21,6 @@ pub use local::Local;
 pub use machine::Machine;
 pub use note::Note;
 pub use open::OpenState;
+pub use safeguards::SAFEGUARDS;
 pub use shelf::{Patience, Shelf};
 pub use trueform_encryption as encryption;

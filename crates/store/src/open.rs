@@ -9,6 +9,7 @@ use trueform_state::{Entry, State, decode, encode};
 use crate::journal::{Contents, Failure, Journal, Logged, SnapshotId, digest};
 use crate::lock::Held;
 use crate::recovery::{Conflict, missing_entries};
+use crate::safeguards::SideCopy;
 use crate::{Slot, StoreError};
 
 pub struct OpenState {
@@ -27,6 +28,7 @@ pub struct OpenState {
     recovered: usize,
     /// Whether an entry is in neither the journal nor a snapshot.
     has_unlogged: bool,
+    side_copy: Option<SideCopy>,
 }
 
 struct Original {
@@ -69,6 +71,7 @@ impl OpenState {
             original,
             recovered,
             has_unlogged,
+            side_copy: None,
         }
         .overlaid(contents)
     }
@@ -93,6 +96,16 @@ impl OpenState {
         }
         entries.into_iter().for_each(|entry| self.state.enter(entry));
         Ok(self)
+    }
+
+    pub(crate) fn with_side_copy(mut self, mut copy: Option<SideCopy>) -> Self {
+        copy.iter_mut().for_each(|copy| copy.restore(&mut self.state));
+        Self { side_copy: copy, ..self }
+    }
+
+    /// Why the copy of the bindings and the protection could not be read or written, once.
+    pub fn take_side_failure(&mut self) -> Option<StoreError> {
+        self.side_copy.as_mut()?.failure.take()
     }
 
     /// The last snapshot, with what was recovered. Entries logged since are not in it.
@@ -191,15 +204,21 @@ impl OpenState {
             let serial = self.state.serial.saturating_add(u64::from(!(self.is_overlaid() && is_same)));
             self.write_snapshot(State { lineage: self.snapshot.lineage.clone(), serial, ..next.clone() })?;
         }
-        self.retire();
+        self.finish_write();
         Ok(())
+    }
+
+    fn finish_write(&mut self) {
+        self.retire();
+        self.side_copy.iter_mut().for_each(|copy| copy.update(&self.state));
     }
 
     /// Puts a state from elsewhere here, with its own lineage. Its serial is raised past any that this
     /// place has had, so that a saved plan is stale and a server takes it for news.
     pub fn replace(&mut self, next: &State) -> Result<(), StoreError> {
         let past = if self.exists() { self.state.serial.saturating_add(1) } else { 0 };
-        self.write_snapshot(State { serial: next.serial.max(past), ..next.clone() }).map(|()| self.retire())
+        self.write_snapshot(State { serial: next.serial.max(past), ..next.clone() })
+            .map(|()| self.finish_write())
     }
 
     /// Removes the workspace.

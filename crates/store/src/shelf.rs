@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use trueform_encryption::Cipher;
 
 use crate::journal::Journal;
+use crate::safeguards::SideCopy;
 use crate::{Backend, DEFAULT_WORKSPACE, Local, LockError, OpenState, StoreError};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -63,7 +64,8 @@ impl Shelf {
     pub fn open(&self, workspace: &str) -> Result<OpenState, StoreError> {
         let place = self.backend.location(workspace);
         let slot = self.backend.slot(workspace).map_err(|cause| StoreError::unreadable(&place, cause))?;
-        OpenState::read(slot, self.journal(&place), None, self.cipher.clone(), place)
+        let state = OpenState::read(slot, self.journal(&place), None, self.cipher.clone(), place)?;
+        Ok(state.with_side_copy(SideCopy::of(self, workspace)))
     }
 
     /// What an earlier run left in the journal is written out as a new snapshot.
@@ -86,7 +88,8 @@ impl Shelf {
                 claim => Ok((slot, claim.ok().flatten())),
             }
         })?;
-        let mut state = OpenState::read(slot, journal, claim, self.cipher.clone(), place)?;
+        let state = OpenState::read(slot, journal, claim, self.cipher.clone(), place)?;
+        let mut state = state.with_side_copy(SideCopy::of(self, workspace));
         state.finish_recovery()?;
         Ok(state)
     }

@@ -1,4 +1,5 @@
-use trueform_components::ledger::{Ledger, Likeness, Release, Target};
+use trueform_binding::{IdentityFailure, Reads, Verdict};
+use trueform_components::ledger::{Ledger, Release, Target};
 
 const FIXTURE: &str = include_str!("../../fixtures/ledger-v1.jsonl");
 
@@ -39,14 +40,34 @@ fn a_torn_line_is_counted_and_spoils_no_other() {
 }
 
 #[test]
-fn an_identity_outranks_an_address() {
-    let target = |identity: Option<&str>, address: &str| Target {
-        identity: identity.map(Into::into),
-        address: address.into(),
-    };
-    let recorded = target(Some("one"), "here");
-    assert_eq!(recorded.likeness(&target(Some("one"), "there")), Likeness::Same);
-    assert_eq!(recorded.likeness(&target(Some("two"), "here")), Likeness::Other);
-    assert_eq!(recorded.likeness(&target(None, "here")), Likeness::Same);
-    assert_eq!(recorded.likeness(&target(None, "there")), Likeness::Unconfirmed);
+fn a_recorded_target_is_judged_as_a_providers_is() {
+    let (account, cluster) = (("account 1 in a", "https://e, region a"), ("cluster 1", "https://s (CA 0f)"));
+    // What is recorded, what is found, how its identity was refused, and the verdict on a unit that is missing.
+    for (recorded, now, status, verdict) in [
+        (account, ("account 1 in a", "https://other, region a"), 200, "confirmed"),
+        (account, ("account 2 in a", "https://e, region a"), 200, "wrong"),
+        (account, ("account 1 in b", "https://e, region b"), 200, "wrong"),
+        (account, ("", "https://e, region b"), 503, "wrong"),
+        (account, ("", "https://e, region a"), 503, "in doubt"),
+        (cluster, ("cluster 1", "https://other (CA 1e)"), 200, "confirmed"),
+        (cluster, ("", "https://s (CA 0f)"), 403, "confirmed"),
+        (cluster, ("", "https://s (CA 1e)"), 403, "in doubt"),
+        (("", "https://s"), ("", "https://other"), 403, "in doubt"),
+    ] {
+        let target = |(identity, address): (&str, &str)| Target {
+            identity: Some(identity.to_owned()).filter(|it| !it.is_empty()),
+            address: address.into(),
+            ..Target::default()
+        };
+        let failure =
+            (status != 200).then(|| IdentityFailure { is_forbidden: status == 403, cause: String::new() });
+        let found = match target(recorded)
+            .judge(&Target { failure, ..target(now) }, Reads { missing: 1, ..Reads::default() })
+        {
+            Verdict::Confirmed => "confirmed",
+            Verdict::InDoubt(_) => "in doubt",
+            Verdict::Wrong(_) => "wrong",
+        };
+        assert_eq!(found, verdict, "{recorded:?}, {now:?}");
+    }
 }

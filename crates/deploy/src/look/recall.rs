@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 use serde_json::Value;
-use trueform_components::ledger::{Likeness, Target};
+use trueform_components::ledger::Target;
 use trueform_components::run::{Wiring, merge, published};
 use trueform_components::{Component, Entry, Fields, Phase};
 use trueform_lexicons::{Failure, aws, helm};
@@ -99,10 +99,8 @@ impl Deployment<'_> {
 
     /// What the step would give if it ran and changed nothing.
     async fn outputs(&self, site: &Site) -> Result<Fields, Failure> {
-        let is_right = |target: &Target| match self.doubt(site, target) {
-            Some((Likeness::Other, failure)) => Err(failure),
-            _ => Ok(()),
-        };
+        // Only a unit that is there has outputs.
+        let is_right = |target: &Target| self.check_target(site, target, Some(true));
         match &site.work {
             Work::Stack(binding, step) => {
                 let account = self.account(binding).await?;

@@ -103,8 +103,7 @@ impl Deployment<'_> {
         }
         let site = self.unwritten(Step::new(KUBECTL_APPLY));
         let cluster = self.cluster(&self.blueprint.env.kube_context).await;
-        let cluster =
-            cluster.and_then(|it| self.doubt(&site, &it.target).map_or(Ok(it), |(_, failure)| Err(failure)));
+        let cluster = cluster.and_then(|it| self.check_target(&site, &it.target, None).map(|()| it));
         kubernetes::observe_named(cluster.as_deref(), &names).await
     }
 }

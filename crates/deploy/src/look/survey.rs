@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use trueform_components::ledger::{Likeness, Target};
+use trueform_binding::Verdict;
+use trueform_components::ledger::Target;
 use trueform_components::status::{UnitReading, UnitState};
 use trueform_lexicons::kubernetes::{self, Stack};
 use trueform_lexicons::{Depth, Failure, Sighting, aws, helm};
@@ -92,18 +93,20 @@ impl Deployment<'_> {
         survey
     }
 
-    /// In another target than the ledger's nothing counts, and in one that may be another, no absence does.
+    /// Nothing counts in a target that is not confirmed as the ledger's.
     fn checked(&self, site: &Site, sighting: Sighting, target: &Target) -> Sighting {
-        let lacks_something = || {
-            sighting.unit.as_ref().is_some_and(|unit| unit.state == UnitState::Absent)
-                || sighting.declared.iter().any(|it| sighting.observation.state(&it.name) == State::Absent)
-        };
-        match self.doubt(site, target) {
-            Some((likeness, failure)) if likeness == Likeness::Other || lacks_something() => {
-                sighting.doubted(&failure)
-            }
-            _ => sighting,
+        match self.check_target(site, target, is_there(&sighting)) {
+            Err(failure) => sighting.doubted(&failure),
+            Ok(()) => sighting,
         }
+    }
+
+    /// Whether all of a site is there, in a target that this confirms.
+    pub(crate) async fn finds_whole(&self, site: &Site) -> bool {
+        let survey = self
+            .survey(vec![self.as_recorded(site.clone())], &Recalled::default(), Depth::Status, false)
+            .await;
+        survey.seen.iter().all(|seen| is_there(&seen.sighting) == Some(true))
     }
 
     pub(crate) async fn load(&self, site: &Site, step: &kubernetes::Apply) -> Stack {
@@ -157,7 +160,9 @@ impl Deployment<'_> {
         let sightings: Vec<_> =
             sightings.map(|((_, site), it)| self.checked(site, it, &cluster.target)).collect();
         let mut around = Sighting::default();
-        if looks_around && order.iter().all(|(_, site)| self.doubt(site, &cluster.target).is_none()) {
+        if looks_around
+            && order.iter().all(|(_, site)| self.check_target(site, &cluster.target, None).is_ok())
+        {
             // A stack whose files cannot be read may well declare whatever bears its name.
             let unread: BTreeSet<_> = stacks
                 .iter()
@@ -191,8 +196,7 @@ impl Deployment<'_> {
             }
         };
         // A plan makes change sets, which have no business in another account.
-        let is_elsewhere =
-            |site| self.doubt(site, &account.target).is_some_and(|(it, _)| it == Likeness::Other);
+        let is_elsewhere = |site| self.verdict(site, &account.target, Some(true)) != Verdict::Confirmed;
         let steps: Vec<_> = sites
             .iter()
             .map(|(_, site, step)| (*step, if is_elsewhere(site) { Depth::Status } else { depth }))
@@ -258,6 +262,17 @@ impl Deployment<'_> {
             (depth == Depth::Plan && sighting.acts).then(|| trueform_render::plan(&plan, Style::PLAIN));
         Ok((sighting, text))
     }
+}
+
+/// `None` if a part of it was not observed.
+fn is_there(sighting: &Sighting) -> Option<bool> {
+    let unit = sighting.unit.as_ref().map(|unit| &unit.state);
+    let mut states = sighting.declared.iter().map(|it| sighting.observation.state(&it.name));
+    if unit == Some(&UnitState::Absent) || states.clone().any(|state| state == State::Absent) {
+        return Some(false);
+    }
+    let is_whole = states.all(|state| matches!(state, State::Present(_)));
+    (is_whole && !matches!(unit, Some(UnitState::Unobserved(_)))).then_some(true)
 }
 
 /// What a sighting calls a step whose inputs are not known.

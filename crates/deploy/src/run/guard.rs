@@ -12,7 +12,7 @@ use crate::{Deployment, books, module};
 impl Deployment<'_> {
     /// The site's target, if it has one, unless that is the wrong one.
     pub(super) async fn confirm_target(&self, site: &Site) -> Result<Option<Target>, Failure> {
-        let target = match &site.work {
+        let mut target = match &site.work {
             Work::Stack(binding, _) => self.account(binding).await?.target.clone(),
             Work::Objects(context, _) | Work::Release(context, _) => {
                 self.cluster(context).await?.target.clone()
@@ -21,9 +21,16 @@ impl Deployment<'_> {
             Work::Shell(_) | Work::Ready(..) => return Ok(None),
             Work::Lost(cause) => return Err(cause.clone().into()),
         };
-        if let Some((_, failure)) = self.doubt(site, &target) {
-            return Err(failure);
+        if let Err(failure) = self.check_target(site, &target, None) {
+            // A new address is no other target, if the unit is there.
+            if self.check_target(site, &target, Some(true)).is_err()
+                || !Box::pin(self.finds_whole(site)).await
+            {
+                return Err(failure);
+            }
         }
+        // Someone who may not read the identity must not take the guard from the others.
+        target.identity = target.identity.or_else(|| self.expected(site)?.identity.clone());
         match (&site.work, self.shared_with(site, &target)) {
             (Work::Module(step), Some(other)) if step.workspace.is_none() && !self.options.rebind => {
                 let detail = format!(

@@ -10,6 +10,7 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_cloudformation::config::http::HttpResponse;
 use aws_sdk_cloudformation::config::{Credentials, ProvideCredentials};
 use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
+use trueform_binding::IdentityFailure;
 use trueform_components::ledger::Target;
 use trueform_observe::Reason;
 
@@ -71,21 +72,26 @@ impl Account {
             }
             None => format!("AWS is asked at the environment's endpoint, {bound}."),
         });
-        let target = Target { identity: None, address: format!("{endpoint}, region {region}") };
+        let target = Target { address: format!("{endpoint}, region {region}"), ..Target::default() };
         let mut account =
             Self { target, notice, client: aws_sdk_cloudformation::Client::new(&config), config };
-        account.target.identity =
-            account.number().await?.map(|number| format!("account {number} in {region}"));
+        match account.number().await? {
+            Ok(number) => {
+                account.target.identity = number.map(|number| format!("account {number} in {region}"))
+            }
+            Err(cause) => account.target.failure = Some(IdentityFailure { is_forbidden: false, cause }),
+        }
         Ok(account)
     }
 
-    /// `None` where STS cannot be reached, as from a network that has an endpoint for CloudFormation alone.
-    async fn number(&self) -> Result<Option<String>, Failure> {
-        let brief = aws_sdk_sts::config::Builder::from(&self.config).retry_config(retries(2)).build();
+    /// The inner `Err` is for an STS that cannot be reached, as from a network that has an endpoint for
+    /// CloudFormation alone.
+    async fn number(&self) -> Result<Result<Option<String>, String>, Failure> {
+        let brief = aws_sdk_sts::config::Builder::from(&self.config).retry_config(retries(3)).build();
         match aws_sdk_sts::Client::from_conf(brief).get_caller_identity().send().await.map_err(failure) {
-            Ok(identity) => Ok(identity.account),
+            Ok(identity) => Ok(Ok(identity.account)),
             Err(refusal) if refusal.reason == Reason::NoCredentials => Err(refusal),
-            Err(_) => self.credentials().await.map(|_| None),
+            Err(other) => self.credentials().await.map(|_| Err(other.to_string())),
         }
     }
 

@@ -14,6 +14,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use trueform_binding::{Binding, IdentityFailure};
 use trueform_components::ledger::Target;
 use trueform_observe::Reason;
 
@@ -57,15 +58,23 @@ impl Cluster {
         (config.default_retry, config.connect_timeout) = (false, Some(CONNECT_LIMIT));
 
         let (address, default_namespace) = (address(&config), config.default_namespace.clone());
+        let authorities = match &config.root_cert {
+            _ if config.accept_invalid_certs => Default::default(),
+            Some(certificates) => trueform_targets::authority_keys(certificates),
+            None => Binding::public_authority(&address).into_iter().collect(),
+        };
         // This blocks while a credential plugin runs.
         let client = match timeout(LIMIT, tokio::task::spawn_blocking(|| Client::try_from(config))).await {
             Ok(Ok(client)) => client.map_err(|error| transport_failure(&error, &address))?,
             _ => return Err(Failure::new(Reason::NoCredentials, "the credential plugin gave no answer")),
         };
-        let (target, slots) = (Target { identity: None, address }, Semaphore::new(AT_ONCE));
+        let (target, slots) = (Target { address, authorities, ..Target::default() }, Semaphore::new(AT_ONCE));
         let mut cluster =
             Self { context, target, default_namespace, discovery: Discovery::default(), client, slots };
         cluster.target.identity = cluster.identity().await?;
+        let forbidden =
+            || IdentityFailure { is_forbidden: true, cause: "kube-system may not be read".to_owned() };
+        cluster.target.failure = cluster.target.identity.is_none().then(forbidden);
         Ok(cluster)
     }
 

@@ -96,7 +96,9 @@ impl Migration<'_> {
         let present = target.open(&to).map_err(explain)?;
         // Only the way there may have changed. The same place could not even be locked twice.
         let stored = Shelf { journal_dir: None, ..source.clone() }.open(&from).map_err(explain)?;
-        let is_there = present.exists() && present.state() == stored.state();
+        // The extension may have been restored from the side files in one of the two.
+        let stored = State { extension: present.state().extension.clone(), ..stored.state().clone() };
+        let is_there = present.exists() && *present.state() == stored;
         let is_needless = is_empty(&state) && (to == DEFAULT_WORKSPACE || present.exists());
         if is_there || is_needless {
             return Ok(None);
@@ -136,7 +138,9 @@ impl Migration<'_> {
 
 /// They only ever grow, so one that both backends have is joined.
 fn copy_side_files(source: &Shelf, target: &Shelf, from: &str, to: &str) -> Result<(), StoreError> {
-    let files = if source.backend.is_roomy() { source.side_files(from)? } else { Default::default() };
+    let mut files = if source.backend.is_roomy() { source.side_files(from)? } else { Default::default() };
+    // This one is written with the state.
+    files.remove(trueform_store::SAFEGUARDS);
     if files.is_empty() {
         return Ok(());
     }

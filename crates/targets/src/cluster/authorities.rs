@@ -8,7 +8,7 @@ use kube::config::Cluster;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use trueform_binding::BUNDLE;
+use trueform_binding::{BUNDLE, Binding};
 
 use crate::arguments::Setting;
 use crate::fingerprint::digest;
@@ -24,18 +24,24 @@ pub fn of(cluster: &Cluster, server: &Setting) -> BTreeSet<String> {
         (Some(data), _) => BASE64_STANDARD.decode(data.split_whitespace().collect::<String>()).ok(),
         (None, Some(path)) => fs::read(path).ok(),
         // Public roots vouch for anyone, but only under their own name.
-        (None, None) => return BTreeSet::from_iter(server.stored().map(|url| format!("public for {url}"))),
+        (None, None) => {
+            return BTreeSet::from_iter(server.stored().and_then(|url| Binding::public_authority(&url)));
+        }
     };
     of_bundle(&pem.unwrap_or_default())
 }
 
-/// A key outlives its certificate, which is renewed.
 fn of_bundle(pem: &[u8]) -> BTreeSet<String> {
-    let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem).map_while(Result::ok));
-    let mut encoded = Vec::from_iter(certificates.iter().map(|certificate| certificate.to_vec()));
+    let mut encoded =
+        Vec::from_iter(CertificateDer::pem_slice_iter(pem).map_while(Result::ok).map(|it| it.to_vec()));
     encoded.sort();
     let whole = (!encoded.is_empty()).then(|| format!("{BUNDLE}{}", digest(encoded.concat())));
+    authority_keys(&encoded).into_iter().chain(whole).collect()
+}
+
+/// A digest of each certificate's public key, which outlives the certificate when that is renewed.
+pub fn authority_keys(certificates: &[Vec<u8>]) -> BTreeSet<String> {
     let mut store = RootCertStore::empty();
-    store.add_parsable_certificates(certificates);
-    store.roots.iter().map(|root| digest(&root.subject_public_key_info)).chain(whole).collect()
+    store.add_parsable_certificates(certificates.iter().map(|der| CertificateDer::from_slice(der)));
+    store.roots.iter().map(|root| digest(&root.subject_public_key_info)).collect()
 }

@@ -13,6 +13,7 @@ use trueform_provider::Problem;
 use trueform_value::{Type, Value};
 
 use self::access::Access;
+pub use self::authorities::authority_keys;
 use crate::arguments::{Arguments, Setting, part};
 use crate::table::says;
 use crate::target::Target;

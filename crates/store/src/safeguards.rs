@@ -1,0 +1,108 @@
+//! A copy of the bindings and the protection in the side files, since the peers drop both from the state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use trueform_address::{InstanceAddress, ProviderAddress};
+use trueform_binding::{Binding, Standing};
+use trueform_state::{Extension, State};
+
+use crate::{Shelf, StoreError};
+
+/// Its name among the side files.
+pub const SAFEGUARDS: &str = "safeguards.json";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Safeguards {
+    version: u32,
+    /// Of the state that they are about.
+    lineage: String,
+    bindings: BTreeMap<ProviderAddress, Binding>,
+    protected: BTreeSet<InstanceAddress>,
+}
+
+impl Safeguards {
+    fn of(state: &State) -> Self {
+        let Extension { bindings, protected, .. } = &state.extension;
+        Self {
+            version: VERSION,
+            lineage: state.lineage.clone(),
+            bindings: bindings.clone(),
+            protected: protected.clone(),
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.bindings.is_empty() && self.protected.is_empty()
+    }
+}
+
+/// The copy beside one state. Rights to the state alone are enough, so a failure here only warns.
+pub(crate) struct SideCopy {
+    shelf: Shelf,
+    workspace: String,
+    /// What the state had when it was opened, or last had copied.
+    last: Safeguards,
+    /// Whether `last` has been compared with the side file.
+    is_checked: bool,
+    pub failure: Option<StoreError>,
+}
+
+impl SideCopy {
+    /// `None` for a backend with no room, and for another configuration's state.
+    pub fn of(shelf: &Shelf, workspace: &str) -> Option<Self> {
+        let (last, is_checked, failure) = Default::default();
+        let copy = Self { shelf: shelf.clone(), workspace: workspace.to_owned(), last, is_checked, failure };
+        (shelf.backend.is_roomy() && shelf.journal_dir.is_some()).then_some(copy)
+    }
+
+    /// Gives a state that has lost its `trueform` key what still fits its records.
+    pub fn restore(&mut self, state: &mut State) {
+        if state.extension == Extension::default() && !state.objects.is_empty() {
+            let kept = self.read().map_err(|error| self.failure = Some(error)).ok().flatten();
+            if let Some(Safeguards { mut bindings, mut protected, .. }) =
+                kept.filter(|it| it.lineage == state.lineage)
+            {
+                let used = BTreeSet::from_iter(state.objects.values().map(|record| &*record.provider));
+                bindings
+                    .retain(|provider, binding| used.contains(provider) && binding.standing != Standing::New);
+                bindings.values_mut().for_each(|binding| binding.standing = Standing::Inherited);
+                protected.retain(|address| state.objects.contains_key(&address.current()));
+                (state.extension.bindings, state.extension.protected) = (bindings, protected);
+            }
+        }
+        self.last = Safeguards::of(state);
+    }
+
+    /// After `state` was stored.
+    pub fn update(&mut self, state: &State) {
+        let next = Safeguards::of(state);
+        let has_changed = next != self.last;
+        if (self.is_checked && !has_changed) || (next.is_empty() && self.last.is_empty()) {
+            return;
+        }
+        let write = || {
+            if self.is_checked || self.read().ok().flatten().as_ref() != Some(&next) {
+                let bytes =
+                    serde_json::to_vec(&next).map_err(|error| StoreError::unwritable(SAFEGUARDS, error))?;
+                self.shelf.change_side_files(&self.workspace, |files| {
+                    _ = files.insert(SAFEGUARDS.into(), bytes.clone())
+                })?;
+            }
+            Ok(())
+        };
+        // Someone who may never write it is told only when there was news to write.
+        self.failure = write().err().filter(|_| has_changed).or(self.failure.take());
+        (self.last, self.is_checked) = (next, true);
+    }
+
+    fn read(&self) -> Result<Option<Safeguards>, StoreError> {
+        let Some(bytes) = self.shelf.side_files(&self.workspace)?.remove(SAFEGUARDS) else { return Ok(None) };
+        let unreadable = |cause: String| StoreError::unreadable(format!("The side file {SAFEGUARDS}"), cause);
+        match serde_json::from_slice::<Safeguards>(&bytes).map_err(|error| unreadable(error.to_string()))? {
+            kept if kept.version > VERSION => Err(unreadable("it is from a later trueform".to_owned())),
+            kept => Ok(Some(kept)),
+        }
+    }
+}
