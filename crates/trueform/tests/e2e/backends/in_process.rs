@@ -62,6 +62,6 @@ fn another_state_is_read_with_the_keys_of_its_data_source() {
     };
     assert!(read("a.b[0]", &team.name, "default").unwrap().unwrap().outputs.contains_key("value"));
     assert!(read("a.b", &team.name, "other").unwrap().is_none());
-    assert!(read("c", &team.name, "default").unwrap_err().contains("no key is configured"));
-    assert!(read("a.b", "no-such-bucket", "default").unwrap_err().contains("NoSuchBucket"));
+    assert!(read("c", &team.name, "default").unwrap_err().detail.contains("no key is configured"));
+    assert!(read("a.b", "no-such-bucket", "default").unwrap_err().detail.contains("NoSuchBucket"));
 }

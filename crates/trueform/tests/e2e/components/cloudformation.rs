@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
-use super::mock::{Request, Server};
+use crate::support::mock::{Request, Server};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Content {

@@ -6,7 +6,6 @@ mod declarations;
 mod failed_stacks;
 mod graphs;
 mod manifests;
-mod mock;
 mod modules;
 mod platform;
 mod running;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Components, UP, component, mock, shell, step};
+use super::{Components, UP, component, shell, step};
+use crate::support::mock;
 use crate::support::{Engine, Project};
 
 fn project(blocks: &str) -> Project {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{Cluster, Components, UP, component, config_map, mock, shell};
+use super::{Cluster, Components, UP, component, config_map, shell};
+use crate::support::mock;
 
 fn bound_to(context: &str) -> String {
     format!("environment \"prod\" {{ kube_context = {context:?} }}\n")

@@ -1,6 +1,7 @@
 //! What the tests run, and where.
 
 mod cluster;
+pub mod mock;
 mod process;
 mod project;
 mod watched;

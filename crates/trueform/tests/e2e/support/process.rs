@@ -143,6 +143,12 @@ impl Ended {
         self
     }
 
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.mentions(text), "did not expect {text:?} from {self}");
+        self
+    }
+
     pub fn mentions(&self, text: &str) -> bool {
         let words = [&self.stdout, &self.stderr].into_iter().flat_map(|stream| stream.split_whitespace());
         Vec::from_iter(words).join(" ").contains(text)

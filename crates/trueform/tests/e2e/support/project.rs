@@ -138,6 +138,13 @@ impl Project {
         self.trueform("show -json shown.plan").exits(0).json()
     }
 
+    /// Changes the local state by hand.
+    pub fn edit_state(&self, edit: impl FnOnce(&mut Value)) {
+        let mut state = serde_json::from_str(&self.read("terraform.tfstate")).unwrap();
+        edit(&mut state);
+        self.write("terraform.tfstate", &state.to_string());
+    }
+
     /// The addresses in the state, sorted.
     #[track_caller]
     pub fn recorded(&self) -> Vec<String> {

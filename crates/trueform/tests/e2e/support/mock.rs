@@ -9,6 +9,7 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub body: String,
+    headers: Vec<String>,
 }
 
 pub struct Server {
@@ -56,10 +57,23 @@ fn read(stream: &TcpStream) -> Option<Request> {
     let mut body = String::new();
     reader.take(length.unwrap_or(0)).read_to_string(&mut body).ok()?;
     let mut words = head.first()?.split(' ').map(String::from);
-    Some(Request { method: words.next()?, path: words.next()?, body })
+    Some(Request { method: words.next()?, path: words.next()?, body, headers: head[1..].to_vec() })
 }
 
 impl Request {
+    /// Passes it on to the server at `url`, as a gateway would. The reply loses its headers.
+    pub fn forward(&self, url: &str) -> (u16, String) {
+        let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+        let headers = self.headers.iter().filter(|line| !line.to_lowercase().starts_with("connection:"));
+        let headers: String = headers.map(|line| format!("{line}\r\n")).collect();
+        // An HTTP/1.0 reply is not chunked, and ends with its connection.
+        write!(stream, "{} {} HTTP/1.0\r\n{headers}\r\n{}", self.method, self.path, self.body).unwrap();
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).unwrap();
+        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+    }
+
     /// A field of a form.
     pub fn field(&self, name: &str) -> Option<String> {
         let encoded = self.body.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
