@@ -21,6 +21,7 @@ mod table;
 mod tables;
 mod target;
 mod unfamiliar;
+mod witness;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

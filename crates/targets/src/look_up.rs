@@ -1,20 +1,14 @@
-//! Finding an object by its name, and confirming that there is none.
+//! Finding an object by its name.
 
-use trueform_observe::Reason;
-use trueform_provider::{Nature, Object, Problem, Provider};
+use trueform_provider::{Object, Problem, Provider};
 use trueform_value::Value;
 
 use crate::fields;
-use crate::table::{SecondRead, Texts, says};
+use crate::table::{SecondRead, means_absent};
 use crate::target::{Target, outcome};
 
 /// AWS imports from another region than the provider's by `ID@REGION`.
 const REGION_SEPARATOR: char = '@';
-
-/// A refusal or a crash proves nothing, whatever else its text says.
-fn means_absent(problem: &Problem, phrases: Texts) -> bool {
-    problem.reason.is_none() && problem.nature == Nature::Ordinary && says(problem, phrases)
-}
 
 impl Target {
     pub fn import_id(&self, type_name: &str, object: &Value) -> Option<String> {
@@ -46,36 +40,14 @@ impl Target {
         let import_was_witness = imported.is_empty()
             && self.table.witness(type_name).is_some_and(|row| matches!(row.read, SecondRead::Import));
         if found.is_none() && !import_was_witness {
-            self.confirm_absence(type_name, id).await?;
+            self.confirm_absence(type_name, &named(id)).await?;
         }
         Ok(found)
     }
+}
 
-    pub async fn confirm_absence(&self, type_name: &str, id: &str) -> Result<(), Problem> {
-        let Some(witness) = self.table.witness(type_name) else { return Ok(()) };
-        let second_read = match witness.read {
-            SecondRead::Import => outcome(self.import(type_name, id).await).map(drop),
-            SecondRead::Data { source, id_argument, fixed } => {
-                let mut arguments = match id.rsplit_once(REGION_SEPARATOR) {
-                    Some((name, region)) => vec![(id_argument, name), ("region", region)],
-                    None => vec![(id_argument, id)],
-                };
-                arguments.extend(fixed);
-                let arguments =
-                    Vec::from_iter(arguments.iter().map(|&(path, text)| (path, Value::string(text))));
-                self.ask(source, &arguments).await.map(drop)
-            }
-        };
-        match second_read {
-            Err(problem) if means_absent(&problem, witness.absent) => Ok(()),
-            Err(problem) => Err(problem),
-            Ok(()) => Err(Problem {
-                reason: Some(Reason::ReadFailed),
-                ..Problem::error(
-                    "The provider's reads disagree",
-                    format!("It reported {id:?} as gone, but a second read found it."),
-                )
-            }),
-        }
-    }
+/// All that a look-up's id tells of an object.
+pub fn named(id: &str) -> Value {
+    let (id, region) = id.rsplit_once(REGION_SEPARATOR).unwrap_or((id, ""));
+    Value::object([("id", Value::string(id)), ("region", Value::string(region))])
 }

@@ -4,9 +4,11 @@
 //! summary or detail.
 
 use trueform_observe::Reason;
-use trueform_provider::Problem;
+use trueform_provider::{Nature, Problem};
 
 pub type Texts = &'static [&'static str];
+/// Paths, each with the template of its value.
+pub type Templates = &'static [(&'static str, &'static str)];
 
 pub struct Table {
     pub platform: Platform,
@@ -70,16 +72,36 @@ pub struct LookUp {
 }
 
 pub struct Witness {
-    pub type_name: &'static str,
+    pub types: Texts,
     pub read: SecondRead,
-    /// Phrases with which that read confirms that there is no such object.
-    pub absent: Texts,
+    pub proof: Proof,
 }
 
-/// Made from the object's look-up id.
+/// For a type with a look-up, `{id}` is the look-up's id and the only attribute that there is.
 pub enum SecondRead {
     Import,
-    Data { source: &'static str, id_argument: &'static str, fixed: &'static [(&'static str, &'static str)] },
+    /// A data source, and its arguments.
+    Data(&'static str, Templates),
+    /// Another resource type, and as much of a record as its read needs.
+    Resource(&'static str, Templates),
+    /// Of the object's own type.
+    Listing,
+}
+
+/// What a second read can show.
+#[derive(Clone, Copy)]
+pub enum Proof {
+    /// It reads the object itself, and says with one of these phrases that there is none.
+    Absence(Texts),
+    /// Nothing else reads the object, so it reads a neighbour, mostly the parent. That shows that the service
+    /// answers and lets the caller in. A policy that denies only the object's own read goes unnoticed.
+    Access,
+}
+
+impl Witness {
+    pub const fn new(types: Texts, read: SecondRead, proof: Proof) -> Self {
+        Self { types, read, proof }
+    }
 }
 
 impl Part {
@@ -108,7 +130,7 @@ impl Table {
     }
 
     pub fn witness(&self, type_name: &str) -> Option<&Witness> {
-        self.witnesses.iter().find(|row| row.type_name == type_name)
+        self.witnesses.iter().find(|row| row.types.contains(&type_name))
     }
 
     pub fn is_harmless(&self, type_name: &str) -> bool {
@@ -131,4 +153,9 @@ pub fn is_among(type_name: &str, patterns: Texts) -> bool {
 
 pub fn says(problem: &Problem, phrases: Texts) -> bool {
     phrases.iter().any(|phrase| problem.summary.contains(phrase) || problem.detail.contains(phrase))
+}
+
+/// A refusal or a crash proves nothing, whatever else its text says.
+pub fn means_absent(problem: &Problem, phrases: Texts) -> bool {
+    problem.reason.is_none() && problem.nature == Nature::Ordinary && says(problem, phrases)
 }

@@ -12,7 +12,7 @@ use trueform_value::Value;
 
 use crate::arguments::Arguments;
 use crate::table::{Platform, Table, says};
-use crate::{Surroundings, aws, clouds, cluster, fields, records, unfamiliar};
+use crate::{Surroundings, aws, clouds, cluster, fields, look_up, records, unfamiliar, witness};
 
 pub struct Target {
     pub plugin: Arc<dyn Provider>,
@@ -197,13 +197,11 @@ impl Provider for Target {
     }
 
     async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {
-        if self.table.witness(type_name).is_none() {
-            return Ok(());
+        if self.table.witness(type_name).is_none() || self.table.look_up(type_name).is_none() {
+            return self.confirm_absence(type_name, last_known).await;
         }
-        let id = self.import_id(type_name, last_known).ok_or_else(|| {
-            Problem::error("Cannot confirm that the object is gone", "Its record does not have its name.")
-        })?;
-        self.confirm_absence(type_name, &id).await
+        let id = self.import_id(type_name, last_known).ok_or_else(witness::nameless)?;
+        self.confirm_absence(type_name, &look_up::named(&id)).await
     }
 
     fn lookup_id(&self, type_name: &str, object: &Value) -> Option<String> {

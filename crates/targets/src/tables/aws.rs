@@ -1,5 +1,6 @@
 use super::GENERAL;
-use crate::table::{LookUp, Platform, SecondRead, Table, Texts, Witness};
+use super::aws_witnesses::WITNESSES;
+use crate::table::{LookUp, Platform, Table, Texts};
 
 pub const TABLE: Table = Table {
     platform: Platform::Aws,
@@ -19,16 +20,7 @@ pub const TABLE: Table = Table {
         LookUp::overwriting(&["aws_s3_bucket"], &["{bucket}"]),
         LookUp { unless: &["overwrite"], ..LookUp::new(&["aws_ssm_parameter"], &["{name}"]) },
     ],
-    // Its read says "missing" on 403. Listing its objects takes the same permission, and gives the reason.
-    witnesses: &[Witness {
-        type_name: "aws_s3_bucket",
-        read: SecondRead::Data {
-            source: "aws_s3_objects",
-            id_argument: "bucket",
-            fixed: &[("max_keys", "1")],
-        },
-        absent: &["NoSuchBucket"],
-    }],
+    witnesses: WITNESSES,
     harmless: HARMLESS,
     refused: &[
         "AccessDenied",

@@ -1,5 +1,5 @@
 use super::{GENERAL, kubernetes};
-use crate::table::{LookUp, Platform, SecondRead, Table, Texts, Witness};
+use crate::table::{LookUp, Platform, Proof, SecondRead, Table, Texts, Witness};
 
 const NO_RELEASE: Texts = &["release not found", "release: not found"];
 
@@ -11,7 +11,7 @@ pub const TABLE: Table = Table {
         ..LookUp::new(&["helm_release"], &["{namespace}/{name}"])
     }],
     // Its read says "missing" on 401, on 403 and without a server. Its import tells them apart.
-    witnesses: &[Witness { type_name: "helm_release", read: SecondRead::Import, absent: NO_RELEASE }],
+    witnesses: &[Witness::new(&["helm_release"], SecondRead::Import, Proof::Absence(NO_RELEASE))],
     // It lacks a look-up only where it is told to take over a release of its name.
     harmless: &["helm_release"],
     premature: kubernetes::UNKNOWN_KIND,

@@ -1,6 +1,7 @@
 //! One table per provider.
 
 pub mod aws;
+mod aws_witnesses;
 pub mod azure;
 pub mod google;
 mod helm;

@@ -1,12 +1,12 @@
 use crate::*;
 
 /// Each test keeps to an account of its own, which the emulator makes when a role in it is assumed.
-fn account(number: u32, mut config: Json) -> Driver {
+pub fn account(number: u32, mut config: Json) -> Driver {
     config["assume_role"] = json!({ "role_arn": format!("arn:aws:iam::7000000000{number:02}:role/test") });
     emulated(config, &setting("AWS_ENDPOINT"))
 }
 
-fn emulated(mut config: Json, endpoint: &str) -> Driver {
+pub fn emulated(mut config: Json, endpoint: &str) -> Driver {
     config["s3_use_path_style"] = true.into();
     let variables = [
         ("AWS_ACCESS_KEY_ID", "test"),
@@ -17,13 +17,29 @@ fn emulated(mut config: Json, endpoint: &str) -> Driver {
     Driver::new("aws", config, &variables)
 }
 
-fn without_checks() -> Json {
+pub fn without_checks() -> Json {
     json!({ "skip_requesting_account_id": true, "skip_credentials_validation": true })
 }
 
 /// The URL of a server that denies everything.
-fn forbidding_server() -> String {
-    mock::serve(|_| (403, "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>".into()))
+pub fn forbidding_server() -> String {
+    mock::serve(|request| failure(request, 403, "AccessDenied", "User: a is not authorized to perform: b"))
+}
+
+/// An error in the protocol of the request's service.
+pub fn failure(request: &str, status: u16, code: &str, message: &str) -> (u16, String) {
+    let is_for = |service: &str| request.contains(&format!("/{service}/aws4_request"));
+    let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
+    let body = if is_for("s3") || is_for("s3express") {
+        error
+    } else if is_for("ec2") {
+        format!("<Response><Errors>{error}</Errors></Response>")
+    } else if is_for("route53") || request.contains("Action=") {
+        format!("<ErrorResponse>{error}</ErrorResponse>")
+    } else {
+        json!({ "__type": format!("{code}Exception"), "message": message }).to_string()
+    };
+    (status, body)
 }
 
 fn list(aws: &Driver, type_name: &str, tags: &[(&str, &str)]) -> Listing {

@@ -10,6 +10,7 @@ mod google;
 mod helm;
 mod mock;
 mod servers;
+mod witnesses;
 
 use std::collections::BTreeMap;
 use std::fs;
