@@ -43,7 +43,13 @@ pub const WITNESSES: &[Witness] = &[
         Resource("aws_ec2_transit_gateway", &[("id", "{transit_gateway_id}")]),
         Access,
     ),
-    // The data source of permissions waits for them to appear.
+    // Its record names only its policy, whose read drops the error too.
+    Witness::new(
+        &["aws_ec2_transit_gateway_metering_policy_entry"],
+        Resource("aws_ec2_transit_gateway", &[("id", "tgw-00000000000000000")]),
+        Access,
+    ),
+    Witness::new(&["aws_imagebuilder_lifecycle_policy"], Data("aws_imagebuilder_image_recipes", &[]), Access),
     Witness::new(
         &["aws_lakeformation_permissions"],
         Data("aws_lakeformation_data_lake_settings", &[]),

@@ -78,6 +78,11 @@ fn an_account_that_cannot_be_read_is_a_failure_unless_nobody_needs_it() {
     let failure = denied.current_for(&denied.config, true).failure.unwrap();
     assert!(!failure.is_forbidden && failure.cause.contains("403"), "{failure:?}");
 
+    let config =
+        json!({ "skip_requesting_account_id": true, "skip_credentials_validation": true, "max_retries": 1 });
+    let down = emulated(config, &mock::serve(|_| (503, String::new())));
+    assert!(down.current_for(&down.config, true).failure.is_some());
+
     // The provider itself falls back on IAM.
     let config = json!({ "skip_credentials_validation": true, "endpoints": { "sts": forbidding_server() } });
     assert!(emulated(config, &setting("AWS_ENDPOINT")).current().failure.is_some());

@@ -18,6 +18,8 @@ const GONE: &[(&str, u16, &str)] = &[
     ("aws_datazone_project", 200, ""),
     ("aws_dynamodb_table_export", 400, "ResourceNotFound"),
     ("aws_ec2_transit_gateway_metering_policy", 400, "InvalidTransitGatewayID.NotFound"),
+    ("aws_ec2_transit_gateway_metering_policy_entry", 400, "InvalidTransitGatewayID.NotFound"),
+    ("aws_imagebuilder_lifecycle_policy", 200, ""),
     ("aws_lakeformation_permissions", 200, ""),
     ("aws_media_store_container_policy", 400, "ContainerNotFound"),
     ("aws_mq_broker", 200, ""),
