@@ -155,6 +155,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// What names an object within its target, whichever type describes it.
+    fn common_name(&self, type_name: &str, object: &Value) -> Option<String> {
+        self.server_id(type_name, object)
+    }
+
     /// A second, independent read of an object that `read` reported as gone. An `Err` says why
     /// that could not be confirmed.
     async fn witness(&self, _type_name: &str, _last_known: &Value) -> Result<(), Problem> {

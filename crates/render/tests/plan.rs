@@ -37,5 +37,5 @@ fn other_files_are_refused_with_the_cause() {
     assert!(matches!(refusal("PK\x03\x04"), FileError::Foreign));
     assert!(matches!(refusal("{}"), FileError::NotAPlan));
     assert!(matches!(refusal(&SAVED[..SAVED.len() / 2]), FileError::Damaged(_)));
-    assert!(matches!(refusal(&SAVED.replacen(r#""version":1"#, r#""version":2"#, 1)), FileError::Later(2)));
+    assert!(matches!(refusal(&SAVED.replacen(r#""version":1"#, r#""version":3"#, 1)), FileError::Later(3)));
 }

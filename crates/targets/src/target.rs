@@ -196,6 +196,10 @@ impl Provider for Target {
         records::server_id(self, type_name, object)
     }
 
+    fn common_name(&self, type_name: &str, object: &Value) -> Option<String> {
+        records::common_name(self, type_name, object)
+    }
+
     async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {
         if self.table.witness(type_name).is_none() || self.table.look_up(type_name).is_none() {
             return self.confirm_absence(type_name, last_known).await;

@@ -30,7 +30,7 @@ pub(super) enum LookUp {
 pub(super) struct Index {
     /// By provider and family of types.
     by_name: HashMap<(ProviderSource, String), Rc<HashMap<Name, Vec<ObjectAddress>>>>,
-    by_server_id: HashMap<ProviderSource, Rc<HashMap<String, ObjectAddress>>>,
+    by_common_name: HashMap<ProviderSource, Rc<HashMap<String, Vec<ObjectAddress>>>>,
     /// The configurations that have a record whose block is gone.
     with_dropped_blocks: Option<HashSet<Arc<ProviderAddress>>>,
 }
@@ -55,7 +55,9 @@ impl Planner<'_, '_> {
         if let Some(predecessor) = self.hints.predecessors.get(address) {
             return planned(Change { predecessor: Some(predecessor.clone()), ..create });
         }
-        let namesake = self.recorded_as(client, &name).or_else(|| self.interrupted_as(client, &name));
+        let namesake = (self.recorded_as(client, &name))
+            .or_else(|| self.interrupted_as(client, &name))
+            .or_else(|| self.recorded_under_another_type(client, &create.after));
         let is_accepted = ways_out.accept_absent.names(address);
         // What it depends on may yet grant the right to look, or be the place to look in.
         let is_due = !instance.upstream.changing && instance.upstream.blocker.is_none();
@@ -85,7 +87,7 @@ impl Planner<'_, '_> {
             (Some(Seen::Hole(hole)), None) => return Ok(LookUp::Hole(HoleKind::LookUpFailed.mark(hole))),
             (Some(Seen::Present(found)), None) => found,
         };
-        if let Some(other) = self.recorded_under_another_type(client, &found) {
+        if let Some(other) = self.recorded_under_another_type(client, &found.value) {
             return Ok(self.collision(client, &name, other));
         }
         if adopts || found.stamp.as_ref().is_some_and(|stamp| self.walk.is_ours(stamp)) {
@@ -137,24 +139,32 @@ impl Planner<'_, '_> {
         };
         let key = (client.provider_address.source.clone(), wanted.to_owned());
         let named = self.index.borrow_mut().by_name.entry(key).or_insert_with(index).clone();
-        named.get(name)?.iter().find(|at| self.is_here(client, &self.base.objects[*at].provider)).cloned()
+        self.first_here(client, named.get(name)?)
     }
 
     /// Types of different families, such as a manifest and a typed resource, spell one name differently.
-    fn recorded_under_another_type(&self, client: &Client, found: &Snapshot) -> Option<ObjectAddress> {
-        let id = client.provider.server_id(client.type_name(), &found.value.unmarked_deep())?;
+    fn recorded_under_another_type(&self, client: &Client, object: &Value) -> Option<ObjectAddress> {
+        let name = client.provider.common_name(client.type_name(), &object.unmarked_deep())?;
         let index = || {
-            let ids = self.records_of(client).filter_map(|(address, record)| {
+            let mut named = HashMap::<_, Vec<_>>::new();
+            for (address, record) in self.records_of(client) {
                 let (type_name, value) =
                     (&address.instance.resource.type_name, self.last_known(address, record));
                 // A type without a look-up may be a mere setting of the object whose id it has.
-                client.id_of(type_name, &value)?;
-                Some((client.provider.server_id(type_name, &value.unmarked_deep())?, address.clone()))
-            });
-            Rc::new(ids.collect())
+                let name = client.id_of(type_name, &value);
+                if let Some(name) = name.and(client.provider.common_name(type_name, &value.unmarked_deep())) {
+                    named.entry(name).or_default().push(address.clone());
+                }
+            }
+            Rc::new(named)
         };
         let source = client.provider_address.source.clone();
-        self.index.borrow_mut().by_server_id.entry(source).or_insert_with(index).get(&id).cloned()
+        let named = self.index.borrow_mut().by_common_name.entry(source).or_insert_with(index).clone();
+        self.first_here(client, named.get(&name)?)
+    }
+
+    fn first_here(&self, client: &Client, recorded: &[ObjectAddress]) -> Option<ObjectAddress> {
+        recorded.iter().find(|at| self.is_here(client, &self.base.objects[*at].provider)).cloned()
     }
 
     /// The other instance whose interrupted create made the object of this name.

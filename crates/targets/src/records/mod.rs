@@ -5,6 +5,7 @@
 pub mod aws;
 mod azure;
 mod google;
+mod kubernetes;
 
 use trueform_binding::Identity;
 use trueform_provider::TypeKind;
@@ -39,6 +40,13 @@ pub fn server_id(target: &Target, type_name: &str, object: &Value) -> Option<Str
         Platform::Server | Platform::Unfamiliar => assigned_id(target, type_name, object, is_random_uuid),
     };
     id.map(String::from)
+}
+
+pub fn common_name(target: &Target, type_name: &str, object: &Value) -> Option<String> {
+    match target.table.platform {
+        Platform::Kubernetes => kubernetes::common_name(type_name, object),
+        _ => server_id(target, type_name, object),
+    }
 }
 
 /// Whether the block takes this argument from its provider.
