@@ -70,6 +70,8 @@ const PASSING: &[&str] = &[
     "connection reset",
     "deadline exceeded",
     "gateway timeout",
+    // The retrying HTTP client of many providers says so after a 429, a 5xx or a failed connection.
+    "giving up after",
     "handshake timeout",
     "i/o timeout",
     "internal error occurred",
@@ -168,6 +170,7 @@ mod tests {
             ("googleapi: Error 429: Quota exceeded", Some(ReadFailed), true),
             ("GET https://api.test/repos/a/b: 403 API rate limit exceeded", Some(ReadFailed), true),
             (r#"Get "https://api.test/a": EOF"#, Some(ReadFailed), true),
+            ("GET http://api.test/a giving up after 1 attempt(s)", Some(ReadFailed), true),
             ("no matching EC2 VPC found", None, false),
             ("reading SSM Parameter (/pages/error-500): couldn't find resource", None, false),
             ("https response error StatusCode: 404, RequestID: 1", None, false),

@@ -1,4 +1,4 @@
-//! A plan saved in format version 1 opens whole, and reads as `plan.txt` shows.
+//! Plans saved in each format version open whole. That of version 1 reads as `plan.txt` shows.
 
 use serde_json::{Value, json};
 use trueform_plan::{FileError, SavedPlan};
@@ -29,6 +29,13 @@ fn as_json() {
     assert_eq!(shown["unobserved"]["trueform_file.hole"]["reason"], "read-failed");
     assert_eq!(shown["complete"], false);
     assert!(text.contains(r#""after":24691357802469135781"#));
+}
+
+#[test]
+fn version_2() {
+    let saved = SavedPlan::decode(include_bytes!("../../plan/fixtures/version-2.json")).unwrap();
+    assert!(saved.plan.is_strict && saved.plan.unread().count() == 1);
+    assert!(plan(&saved.plan, Style::PLAIN).contains("trueform_file.new will be created"));
 }
 
 #[test]

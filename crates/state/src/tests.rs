@@ -26,6 +26,13 @@ fn every_field_is_read_and_survives_a_rewrite() {
 }
 
 #[test]
+fn version_2_of_our_key_is_written_back_whole() {
+    let fixture = include_str!("../fixtures/key-version-2.json");
+    let key = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap()["trueform"].take();
+    assert_eq!(key(&encode(&decode(fixture).unwrap()).unwrap()), key(fixture));
+}
+
+#[test]
 fn what_cannot_be_understood_is_refused_with_its_cause() {
     for (text, cause) in [
         ("{}".to_owned(), "no \"version\""),

@@ -106,3 +106,35 @@ impl SideCopy {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DEFAULT_WORKSPACE;
+
+    #[test]
+    fn version_1_gives_only_its_own_lineage_what_still_fits() {
+        let fixture = r#"{"version":1,"lineage":"ours","protected":["cloud_net.a","cloud_net.gone"],"bindings":{
+            "provider[\"example.test/acme/cloud\"]":{"identity":"account 1","address":{"port":"1"}},
+            "provider[\"example.test/acme/cloud\"].unused":{"identity":"account 2"}}}"#;
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("state");
+        let shelf = Shelf { journal_dir: Some(dir.path().join(".trueform")), ..Shelf::file(&path) };
+        shelf
+            .change_side_files(DEFAULT_WORKSPACE, |files| _ = files.insert(SAFEGUARDS.into(), fixture.into()))
+            .unwrap();
+        let restored = |lineage: &str| {
+            let state = serde_json::json!({ "version": 4, "serial": 1, "lineage": lineage, "resources": [{
+                "mode": "managed", "type": "cloud_net", "name": "a", "provider": "provider[\"example.test/acme/cloud\"]",
+                "instances": [{ "schema_version": 0, "attributes": {} }],
+            }]});
+            std::fs::write(&path, state.to_string()).unwrap();
+            shelf.open(DEFAULT_WORKSPACE).unwrap().state().extension.clone()
+        };
+        let Extension { bindings, protected, .. } = restored("ours");
+        let bindings = Vec::from_iter(bindings.values().map(|it| (it.to_string(), it.standing)));
+        assert_eq!(bindings, [("account 1, port 1".to_owned(), Standing::Inherited)]);
+        assert_eq!(Vec::from_iter(protected.iter().map(ToString::to_string)), ["cloud_net.a"]);
+        assert_eq!(restored("another"), Extension::default());
+    }
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use trueform_engine::PlanOptions;
-use trueform_plan::{Goal, Plan, Pruned, SavedPlan};
+use trueform_plan::{Goal, Plan, Pruned, SavedPlan, Totals};
 use trueform_project::{Interrupts, Project, Rounds, Run, Verdict};
 use trueform_render::json::messages;
 use trueform_render::{Command, Tone};
@@ -156,7 +156,10 @@ pub(super) fn conclude(
         }
         Verdict::Complete | Verdict::Incomplete => console.report(&outcome.diagnostics),
     }
-    console.say(&trueform_render::remaining(&outcome.remaining, style));
+    // Where nothing was done, the plan just above says the same.
+    if outcome.totals != Totals::default() || outcome.rounds > 1 || command == Command::SavedPlan {
+        console.say(&trueform_render::remaining(&outcome.remaining, style));
+    }
     if let Some(goal) = goal.into() {
         console.say(&trueform_render::apply_summary(goal, outcome.totals, is_complete, style));
         console.messages(|| [messages::apply_summary(goal, outcome.totals, is_complete)]);

@@ -28,7 +28,7 @@ resource "terraform_data" "copy" {
 "#;
 
 #[test]
-fn a_value_reaches_the_platform_and_no_file_and_a_failed_open_is_a_hole() {
+fn a_value_reaches_the_platform_and_no_file_and_a_mistyped_name_is_an_error() {
     let project = Project::new(SECRET);
     let seen = || std::fs::read_to_string(project.beside("seen")).unwrap();
     project.init_and_apply(Trueform);
@@ -46,9 +46,5 @@ fn a_value_reaches_the_platform_and_no_file_and_a_failed_open_is_a_hole() {
     }
 
     let elsewhere = "apply -auto-approve -var revision=2 -var source_name=arn:aws:ssm:us-east-1:123456789012:parameter/none";
-    project
-        .trueform(elsewhere)
-        .exits(3)
-        .says("ephemeral.aws_ssm_parameter.stored — read failed")
-        .says("0 added, 0 changed, 0 destroyed");
+    project.trueform(elsewhere).exits(1).says("couldn't find resource").never_says("Apply");
 }

@@ -171,24 +171,28 @@ fn an_object_that_the_server_says_is_gone_is_made_again() {
 }
 
 #[test]
-fn a_failed_data_source_holds_only_what_uses_it() {
+fn a_data_source_that_could_not_look_holds_only_what_uses_it() {
     let project = Project::new(
         r#"
-        data "local_file" "input" { filename = "input" }
-        resource "terraform_data" "user" { input = data.local_file.input.content }
+        data "external" "input" { program = ["sh", "input.sh"] }
+        resource "terraform_data" "user" { input = data.external.input.result }
         resource "terraform_data" "unrelated" {}
         "#,
     );
+    let fail = |cause| project.write("input.sh", &format!("echo {cause} >&2; exit 1"));
     project.trueform("init").exits(0);
-    assert_eq!(project.plan_json("", 3)["unobserved"]["data.local_file.input"]["reason"], "read-failed");
+    fail("no such group");
+    project.trueform("plan").exits(1).says("no such group");
+    fail("Access denied");
+    assert_eq!(project.plan_json("", 3)["unobserved"]["data.external.input"]["reason"], "no-credentials");
     project.trueform("apply -auto-approve").exits(3);
     assert_eq!(project.recorded(), ["terraform_data.unrelated"]);
 
-    project.write("input", "text");
+    project.write("input.sh", "echo {}");
     project.trueform("apply -auto-approve").exits(0);
-    let records = || ["local_file.input", "terraform_data.user"].map(|address| project.record(address));
+    let records = || ["external.input", "terraform_data.user"].map(|address| project.record(address));
     let before = records();
-    std::fs::remove_file(project.path("input")).unwrap();
+    fail("Access denied");
     project.trueform("apply -auto-approve").exits(3);
     assert_eq!(records(), before);
 }

@@ -122,8 +122,7 @@ fn only_cloudformations_own_word_in_the_ledgers_account_is_absence() {
     shop.project
         .trueform(UP)
         .exits(3)
-        .says("the ledger has account 111111111111")
-        .says("this is account 222222222222");
+        .says("this is account 222222222222, but account 111111111111 is recorded");
     assert_eq!(shop.aws.calls("CreateChangeSet"), 1);
     shop.project.trueform(&format!("{UP} -rebind")).exits(0);
     shop.project.judged("shop", "reconciled");

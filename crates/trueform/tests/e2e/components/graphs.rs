@@ -86,5 +86,5 @@ fn a_root_modules_overlay_tells_absent_from_unread() {
     project.write("main.tf", &files(r#""1", "2", "3", "4", "5", "6", "unread""#));
     (1..=6).for_each(|name| std::fs::create_dir(project.path(&name.to_string())).unwrap());
     let warned = project.trueform("graph -live").exits(0).says("2 more could not be observed.");
-    assert_eq!(warned.stderr.matches("read failed").count(), 5, "{warned}");
+    assert_eq!(warned.stderr.matches("look-up failed").count(), 5, "{warned}");
 }

@@ -31,9 +31,10 @@ impl Server {
                     let request = read(&stream)?;
                     let (status, body) = answer(&request);
                     requests.lock().unwrap().push(request);
+                    let kind = if body.starts_with('{') { "content-type: application/json\r\n" } else { "" };
                     write!(
                         stream,
-                        "HTTP/1.1 {status} -\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+                        "HTTP/1.1 {status} -\r\n{kind}content-length: {}\r\nconnection: close\r\n\r\n{body}",
                         body.len()
                     )
                     .ok()

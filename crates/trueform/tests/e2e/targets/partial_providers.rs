@@ -1,7 +1,7 @@
 //! A provider whose configuration is known only during apply.
 
 use super::CONFIG_MAP;
-use super::things::Things;
+use super::things::{Things, provider};
 use crate::support::{Namespace, Project};
 
 #[test]
@@ -32,18 +32,15 @@ fn one_saved_plan_makes_a_cluster_and_what_runs_on_it() {
 fn the_binding_follows_a_server_that_is_replaced() {
     let (old, new) = (Things::start(), Things::start());
     let project = old.project(2);
-    let provider = r#"
+    let server = r#"
     variable "url" {}
     resource "terraform_data" "server" {
       input            = var.url
       triggers_replace = var.url
       lifecycle { create_before_destroy = true }
     }
-    provider "restapi" {
-      uri                  = terraform_data.server.output
-      write_returns_object = true
-    }"#;
-    project.write("provider.tf", provider);
+    "#;
+    project.write("provider.tf", &format!("{server}{}", provider("address = terraform_data.server.output")));
     for things in [&old, &new] {
         project
             .trueform(&format!("apply -auto-approve -var url={}", things.server.url))

@@ -16,14 +16,14 @@ fn applied(size: usize) -> (Things, Project) {
 fn one_object_is_not_made_again_on_a_server_that_the_environment_names() {
     let ((home, mut project), other) = (applied(1), Things::start());
     project.trueform("plan -out=saved -var size=2").exits(0);
-    project.set_env("REST_API_URI", &other.server.url);
-    let change = format!("uri is {}, but was {}", other.server.url, home.server.url);
+    project.set_env("VAULT_ADDR", &other.server.url);
+    let change = format!("address is {}, but was {}", other.server.url, home.server.url);
     project.trueform("apply saved").exits(3).says(&change).never_says("-rebind");
     for line in [
         "apply",
         "destroy",
         "apply -refresh=false -var size=2",
-        "apply -target=restapi_object.t[1] -var size=2",
+        "apply -target=vault_policy.t[1] -var size=2",
     ] {
         project.trueform(&format!("{line} -auto-approve")).exits(3).says(&change).says("-rebind");
     }
@@ -38,7 +38,7 @@ fn a_new_address_of_the_same_server_and_a_new_timeout_stop_nothing() {
     things.contents().things.remove("t1");
     project.trueform("apply -auto-approve -var timeout=30").exits(0).says("1 added");
     project.trueform("plan -out=saved -var size=3").exits(0);
-    project.set_env("REST_API_URI", things.server.url.replace("127.0.0.1", "localhost"));
+    project.set_env("VAULT_ADDR", things.server.url.replace("127.0.0.1", "localhost"));
     project.trueform("apply saved").exits(0).says("1 added");
     things.contents().things.remove("t1");
     project.trueform("apply -auto-approve -var size=3").exits(0).says("1 added");
@@ -49,8 +49,7 @@ fn objects_that_all_read_as_missing_are_forgotten_only_on_request() {
     let (things, project) = applied(2);
     project.trueform("plan -destroy -out=saved").exits(0);
     things.contents().failure = Some((404, usize::MAX));
-    for line in ["apply saved", "destroy -auto-approve", "destroy -auto-approve -target=restapi_object.t[0]"]
-    {
+    for line in ["apply saved", "destroy -auto-approve", "destroy -auto-approve -target=vault_policy.t[0]"] {
         project.trueform(line).exits(3).says("all 2 recorded objects read as missing");
         assert_eq!(project.recorded().len(), 2);
     }
@@ -89,6 +88,6 @@ fn a_plan_without_a_refresh_says_what_it_did_not_read() {
     plan.says("Not read, because of -refresh=false: 2 objects").never_says("infrastructure matches");
     assert_eq!(
         project.plan_json("-refresh=false", 0)["unread"],
-        json!(["restapi_object.t[0]", "restapi_object.t[1]"])
+        json!(["vault_policy.t[0]", "vault_policy.t[1]"])
     );
 }

@@ -1,4 +1,4 @@
-//! A small REST server for the restapi provider, which has an address and no identity.
+//! Vault's API for policies, as a target that has an address and no identity.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -25,21 +25,23 @@ impl Things {
         let shared = contents.clone();
         let server = Server::start(move |request| {
             let Contents { things, failure } = &mut *shared.lock().unwrap();
+            let id = request.path.rsplit('/').next().unwrap();
+            if id == "lookup-self" {
+                return (200, r#"{"data":{}}"#.to_owned());
+            }
             if let Some((status, left @ 1..)) = failure {
                 *left -= 1;
-                return (*status, "{}".to_owned());
+                return (*status, r#"{"errors":[]}"#.to_owned());
             }
-            let id = request.path.rsplit('/').next().unwrap();
-            let found = match &*request.method {
-                "GET" => things.get(id).cloned(),
+            match &*request.method {
+                "GET" => match things.get(id) {
+                    Some(policy) => return (200, format!(r#"{{"data":{policy}}}"#)),
+                    None => return (404, r#"{"errors":[]}"#.to_owned()),
+                },
                 "DELETE" => things.remove(id),
-                _ => {
-                    let thing: serde_json::Value = serde_json::from_str(&request.body).unwrap();
-                    things.insert(thing["id"].as_str().unwrap().to_owned(), request.body.clone());
-                    Some(request.body.clone())
-                }
+                _ => things.insert(id.to_owned(), request.body.clone()),
             };
-            found.map_or((404, "{}".to_owned()), |body| (200, body))
+            (204, String::new())
         });
         Self { server, contents }
     }
@@ -58,19 +60,29 @@ impl Things {
             r#"
             variable "size" {{ default = {size} }}
             variable "timeout" {{ default = 10 }}
-            resource "restapi_object" "t" {{
-              count = var.size
-              path  = "/things"
-              data  = jsonencode({{ id = "t${{count.index}}" }})
+            resource "vault_policy" "t" {{
+              count  = var.size
+              name   = "t${{count.index}}"
+              policy = "path \"a\" {{}}"
             }}
             "#
         ));
-        project.write(
-            "provider.tf",
-            "provider \"restapi\" {\n timeout = var.timeout\n write_returns_object = true\n}\n",
-        );
-        project.set_env("REST_API_URI", &self.server.url);
+        project.write("provider.tf", &provider("max_lease_ttl_seconds = var.timeout"));
+        project.set_env("VAULT_ADDR", &self.server.url);
         project.trueform("init").exits(0);
         project
     }
+}
+
+pub fn provider(argument: &str) -> String {
+    format!(
+        r#"
+        provider "vault" {{
+          token                  = "dummy"
+          skip_child_token       = true
+          skip_get_vault_version = true
+          max_retries            = 0
+          {argument}
+        }}"#
+    )
 }
