@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::task::Poll;
 
-use trueform_address::{ObjectAddress, ProviderSource};
+use trueform_address::ProviderSource;
 use trueform_config::Config;
-use trueform_engine::{Engine, Host, PlanOptions, Providers};
+use trueform_engine::{Applied, Engine, Host, Outcome, PlanOptions, Providers, Rounds, Session, Verdict};
 use trueform_observe::Reason;
 use trueform_plan::{Action, Hold, Plan};
 use trueform_provider::Factory;
 use trueform_syntax::{Diagnostic, Diagnostics, Sources};
+use trueform_value::{Str, Value};
 
 use crate::audit::recorded_id;
 use crate::machine::Machine;
@@ -51,49 +52,51 @@ impl<'p> Process<'p> {
     }
 
     /// A crash drops the engine's future where it stands.
-    pub async fn apply(&self, options: PlanOptions) -> Ending {
-        let mut rounds = Box::pin(self.rounds(options));
+    pub async fn run(&self, options: PlanOptions) -> Ending {
+        let mut round = 0;
+        let approve = &mut |plan: &Plan, _| {
+            round += 1;
+            prepare_cloud(plan, round, &mut self.world.lock());
+            true
+        };
+        let mut rounds = Box::pin(Rounds { limit: MAX_ROUNDS, verify: false, approve }.apply(self, options));
         std::future::poll_fn(|context| match rounds.as_mut().poll(context) {
             _ if self.world.lock().has_crashed => Poll::Ready(Ending::Crashed),
-            progress => progress.map(|ending| ending.unwrap_or_else(Ending::Failed)),
+            progress => progress.map(Ending::from),
         })
         .await
     }
+}
 
-    pub async fn plan(&self, options: &PlanOptions) -> Result<Plan, Diagnostics> {
+impl Session for Process<'_> {
+    async fn plan(&self, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
         self.world.lock().is_planning = true;
         let (plan, diagnostics) = self.engine().plan(&self.machine.recover(), options).await;
         let world = &mut *self.world.lock();
         world.is_planning = false;
-        plan.inspect(|plan| describe(plan, world)).ok_or(diagnostics)
+        (plan.inspect(|plan| describe(plan, world)), diagnostics)
     }
 
-    async fn rounds(&self, mut options: PlanOptions) -> Result<Ending, Diagnostics> {
-        for round in 1..=MAX_ROUNDS {
-            let plan = self.plan(&options).await?;
-            prepare_cloud(&plan, round, &mut self.world.lock());
-            let mut applied = self.engine().apply(&plan, &options.variables).await?;
-            let unsaved = self.machine.save(&applied.state).err();
-            applied.diagnostics.extend(unsaved.map(|it| Diagnostic::error("Failed to save state", it)));
-            if applied.diagnostics.iter().any(Diagnostic::is_error) {
-                return Err(applied.diagnostics);
-            }
-            let holes = plan.observation.unobserved().iter().chain(applied.observation.unobserved());
-            let holes = Vec::from_iter(holes.map(|(address, hole)| (address.clone(), hole.reason)));
-            if plan.is_complete() && holes.is_empty() {
-                return Ok(Ending::Complete);
-            }
-            let is_new =
-                |it: &ObjectAddress| it.instance.is_managed() || !options.changed.contains(&it.instance);
-            if !plan.has_deferrals() || !applied.changed.iter().any(is_new) {
-                return Ok(Ending::Incomplete(holes));
-            }
-            let current = applied.changed.into_iter().filter(|address| address.deposed.is_none());
-            options.changed.extend(current.map(|address| address.instance));
-            let absent = &mut options.ways_out.accept_absent.named;
-            absent.retain(|target| !options.changed.iter().any(|address| target.contains(address)));
+    async fn apply(&self, plan: &Plan, given: &BTreeMap<Str, Value>) -> Result<Applied, Diagnostics> {
+        let mut applied = self.engine().apply(plan, given).await?;
+        let unsaved = self.machine.save(&applied.state).err();
+        applied.diagnostics.extend(unsaved.map(|it| Diagnostic::error("Failed to save state", it)));
+        Ok(applied)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        let holes = outcome.observation.unobserved().iter();
+        match outcome.verdict {
+            Verdict::Complete => Self::Complete,
+            Verdict::Failed => Self::Failed(outcome.diagnostics),
+            _ => Self::Incomplete(holes.map(|(address, hole)| (address.clone(), hole.reason)).collect()),
         }
-        Ok(Ending::Incomplete(Vec::new()))
     }
 }
 

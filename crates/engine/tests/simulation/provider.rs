@@ -4,9 +4,10 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use trueform_binding::{Binding, Current, Identity};
 use trueform_provider::{
-    Answer, ApplyRequest, Binding, Catalog, Factory, Nature, Object, PlanRequest, Planned, Problem, Provider,
-    ReadRequest, StoredObject, TypeKind,
+    Answer, ApplyRequest, BindingRequest, Catalog, Factory, Nature, Object, PlanRequest, Planned, Problem,
+    Provider, ReadRequest, StoredObject, TypeKind,
 };
 use trueform_schema::{Attribute, Block, Schema};
 use trueform_value::{Path, Type, Value, json};
@@ -250,18 +251,22 @@ impl Provider for Simulated {
         Answer::ok(Vec::from_iter(found))
     }
 
-    async fn binding(&self) -> Result<Option<Binding>, Problem> {
+    async fn binding(&self, _: BindingRequest<'_>) -> Option<Current> {
         self.look(|world| {
-            let (identity, address) = match world.faults.place {
-                Place::Home => ("account 1", "region north"),
-                Place::OtherAccount => ("account 2", "region north"),
-                Place::OtherRegion => ("account 1", "region south"),
+            let (name, region) = match world.faults.place {
+                Place::Home => ("account 1", "north"),
+                Place::OtherAccount => ("account 2", "north"),
+                Place::OtherRegion => ("account 1", "south"),
             };
-            may_read(world)?;
-            let binding = Binding { identity: Some(identity.to_owned()), address: address.to_owned() };
-            Ok(Some(binding).filter(|_| world.defect != Some(Defect::NoBinding)))
+            let identity = Identity { name: Some(name.to_owned()), region: Some(region.to_owned()) };
+            let current = Binding { identity, ..Binding::default() }.into();
+            (world.defect != Some(Defect::NoBinding)).then_some(current)
         })
         .await
+    }
+
+    fn is_regional(&self, _: &str) -> bool {
+        true
     }
 
     async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {

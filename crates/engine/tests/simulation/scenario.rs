@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use trueform_address::InstanceAddress;
-use trueform_engine::{PlanOptions, WaysOut};
+use trueform_engine::{PlanOptions, Session, WaysOut};
 use trueform_observe::Reason;
 use trueform_plan::Goal;
 use trueform_syntax::Diagnostic;
@@ -131,7 +131,7 @@ impl User {
             world.note(format!("RUN {goal:?} with {faults:?}"));
         }
         let options = PlanOptions { ways_out, ..PlanOptions::new(goal, BTreeMap::new()) };
-        let ending = Process::start(&self.world, &self.machine, &self.files).apply(options).await;
+        let ending = Process::start(&self.world, &self.machine, &self.files).run(options).await;
         let (state, world) = (self.machine.recover(), &mut *self.world.lock());
         world.note(match &ending {
             Ending::Complete => "  complete".to_owned(),
@@ -215,14 +215,14 @@ impl User {
     async fn verify(&mut self, goal: Goal) -> Option<()> {
         self.write_files();
         let process = Process::start(&self.world, &self.machine, &self.files);
-        let plan = process.plan(&PlanOptions::new(goal, BTreeMap::new())).await;
+        let (plan, _) = process.plan(&PlanOptions::new(goal, BTreeMap::new())).await;
         let (state, world) = (self.machine.recover(), &mut *self.world.lock());
         check_converged(
             world,
             &state,
             if goal == Goal::Match { self.blueprint.declared() } else { Vec::new() },
         );
-        if !plan.is_ok_and(|plan| plan.is_complete() && !plan.has_changes()) {
+        if !plan.is_some_and(|plan| plan.is_complete() && !plan.has_changes()) {
             world.violate(Invariant::Converges, "the plan after a complete run is not empty".to_owned());
         }
         world.count("converged");
