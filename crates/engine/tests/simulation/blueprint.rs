@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::cloud::{ANONYMOUS, NAMED, SHY, Settings};
+use trueform_address::ProviderAddress;
+
+use crate::cloud::{ANONYMOUS, Settings, TYPES};
 use crate::dice::Dice;
 use crate::provider::width;
 
@@ -22,6 +24,14 @@ pub enum Repeat {
     ForEachOf(Number),
 }
 
+/// Of the provider. Both lead to the same target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Configuration {
+    Default,
+    /// Its login may come from a block, and is then unknown while that is created or replaced.
+    Aliased,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
     pub to: Number,
@@ -39,6 +49,7 @@ pub struct Block {
     pub type_name: &'static str,
     /// A call of a module with the resource `main`, and a `part` that depends on it.
     pub is_module: bool,
+    pub configuration: Configuration,
     pub repeat: Repeat,
     pub links: Vec<Link>,
     pub size: usize,
@@ -55,7 +66,17 @@ pub struct Blueprint {
     pub moves: Vec<(String, String)>,
     /// Address and id.
     pub imports: Vec<(String, String)>,
+    /// The block whose id is the login of the aliased configuration.
+    pub login_from: Option<Number>,
     used: Vec<Number>,
+}
+
+impl Configuration {
+    pub const ALL: [Self; 2] = [Self::Default, Self::Aliased];
+
+    pub fn of(provider: &ProviderAddress) -> Self {
+        if provider.alias.is_some() { Self::Aliased } else { Self::Default }
+    }
 }
 
 impl Block {
@@ -90,11 +111,13 @@ impl Blueprint {
         let free: Vec<Number> = (0..100).filter(|number| !self.used.contains(number)).collect();
         let number = dice.pick(&free).expect("a free number");
         self.used.push(number);
+        let is_module = dice.percent(15);
         let block = Block {
             number,
             version: 0,
-            type_name: [NAMED, ANONYMOUS, SHY][dice.below(3)],
-            is_module: dice.percent(15),
+            type_name: TYPES[dice.below(TYPES.len())],
+            is_module,
+            configuration: self.random_configuration(number, is_module, dice),
             repeat: self.random_repeat(number, dice),
             links: self.random_links(number, dice),
             size: 0,
@@ -114,6 +137,12 @@ impl Blueprint {
         for number in Vec::from_iter(self.blocks.keys().copied()) {
             let (links, repeat) = (self.random_links(number, dice), self.random_repeat(number, dice));
             self.blocks.entry(number).and_modify(|block| (block.links, block.repeat) = (links, repeat));
+        }
+        let single = self.blocks.values().find(|block| block.repeat == Repeat::Once);
+        self.login_from = single.map(|block| block.number).filter(|_| dice.percent(35));
+        for mut block in Vec::from_iter(self.blocks.values().cloned()) {
+            block.configuration = self.random_configuration(block.number, block.is_module, dice);
+            self.blocks.insert(block.number, block);
         }
         self.repair();
     }
@@ -168,6 +197,11 @@ impl Blueprint {
         kind
     }
 
+    fn random_configuration(&self, number: Number, is_module: bool, dice: &mut Dice) -> Configuration {
+        let may_wait = !is_module && self.login_from.is_some_and(|source| source < number);
+        if may_wait && dice.percent(60) { Configuration::Aliased } else { Configuration::Default }
+    }
+
     fn random_links(&self, number: Number, dice: &mut Dice) -> Vec<Link> {
         let link = |(&to, _)| {
             dice.percent(55).then(|| Link {
@@ -195,6 +229,7 @@ impl Blueprint {
     /// `create_before_destroy` reaches.
     pub fn repair(&mut self) {
         let repeats: BTreeMap<_, _> = self.blocks.values().map(|it| (it.number, it.repeat)).collect();
+        self.login_from = self.login_from.filter(|source| repeats.get(source) == Some(&Repeat::Once));
         let mut reached = Vec::new();
         for block in self.blocks.values_mut().rev() {
             block.links.retain(|link| repeats.contains_key(&link.to));
@@ -204,6 +239,7 @@ impl Blueprint {
             if block.creates_first || reached.contains(&block.number) {
                 block.name_varies = true;
                 reached.extend(block.links.iter().map(|link| link.to).chain(block.counted_by()));
+                reached.extend(self.login_from.filter(|_| block.configuration == Configuration::Aliased));
             }
         }
     }
@@ -218,6 +254,30 @@ impl Blueprint {
             Repeat::ForEach(bits) => (0..3).filter(|bit| bits >> bit & 1 == 1).map(name).collect(),
             Repeat::ForEachOf(source) => (0..width_of(source)).map(name).collect(),
         }
+    }
+
+    /// For each instance whose name is known beforehand, its type, and a stranger's object of that name.
+    pub fn foreseeable(&self) -> Vec<(&'static str, Settings)> {
+        let mut found = Vec::new();
+        for block in self.blocks.values().filter(|block| block.type_name != ANONYMOUS) {
+            let suffix = match block.name_varies {
+                true if block.links.iter().any(|link| link.is_parent) => continue,
+                true => format!("-{}-", block.revision),
+                false => String::new(),
+            };
+            found.extend(self.keys(block).iter().map(|key| {
+                let settings = Settings {
+                    purpose: "a stranger's".to_owned(),
+                    name: Some(format!("n{}-{key}{suffix}", block.number)),
+                    size: "0".to_owned(),
+                    revision: block.revision.to_string(),
+                    parents: Vec::new(),
+                    peers: Vec::new(),
+                };
+                (block.type_name, settings)
+            }));
+        }
+        found
     }
 
     /// The objects that it declares, without names, and with purposes in place of ids.

@@ -4,19 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::world::{Invariant, World};
 
-/// Unique names, and a look-up.
+/// Unique names, and a look-up. Its create fails if the name is taken.
 pub const NAMED: &str = "sim_named";
 /// Known only by an id that the server makes.
 pub const ANONYMOUS: &str = "sim_anonymous";
 /// Like `NAMED`, but a refused read may say "missing". It has a witness.
 pub const SHY: &str = "sim_shy";
+/// Like `NAMED`, but its create overwrites whatever has the name.
+pub const OVERWRITING: &str = "sim_overwriting";
+pub const TYPES: [&str; 4] = [NAMED, ANONYMOUS, SHY, OVERWRITING];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Place {
-    #[default]
-    Home,
-    OtherAccount,
-    OtherRegion,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    Us,
+    Stranger,
+    /// A stranger's that we may adopt. It is ours once it is recorded.
+    HandedOver,
 }
 
 /// What a configuration says about an object.
@@ -37,7 +40,7 @@ pub struct Settings {
 #[derive(Clone, Debug)]
 pub struct Thing {
     pub type_name: String,
-    pub place: Place,
+    pub owner: Owner,
     /// The address that it was created for.
     pub origin: String,
     pub settings: Settings,
@@ -45,44 +48,65 @@ pub struct Thing {
 
 #[derive(Default)]
 pub struct Cloud {
-    /// By id. No id is used twice.
+    /// Those in the right target, by id. No id is used twice.
     pub things: BTreeMap<String, Thing>,
     made: usize,
-    /// Those whose last read was refused.
+    /// Those that the plan failed to read.
     pub unseen: BTreeSet<String>,
+    /// Those whose last read wrongly said "missing".
+    pub denied: BTreeSet<String>,
+    /// Those that `-target` leaves out. As in the peers, what they need may go first.
+    pub left_out: BTreeSet<String>,
     /// Those that `create_before_destroy` keeps until their successors have taken over.
     pub outgoing: BTreeSet<String>,
     /// The purposes of those that this run has created or updated.
     pub written: BTreeSet<String>,
 }
 
+impl Cloud {
+    pub fn next_id(&mut self) -> String {
+        self.made += 1;
+        format!("i{}", self.made)
+    }
+
+    pub fn ours(&self) -> impl Iterator<Item = (&String, &Thing)> {
+        self.things.iter().filter(|(_, thing)| thing.owner == Owner::Us)
+    }
+}
+
 impl World {
+    /// What each object says of the target that it is in.
+    pub fn owner(&self) -> String {
+        format!("account {}", self.home.number)
+    }
+
     pub fn find(&self, id: &str) -> Option<&Thing> {
-        self.cloud.things.get(id).filter(|thing| thing.place == self.faults.place)
+        self.cloud.things.get(id).filter(|_| self.is_at_home())
     }
 
     pub fn find_named(&self, type_name: &str, name: &str) -> Option<(&String, &Thing)> {
         self.cloud.things.iter().find(|(_, it)| {
-            it.place == self.faults.place
-                && it.type_name == type_name
-                && it.settings.name.as_deref() == Some(name)
+            self.is_at_home() && it.type_name == type_name && it.settings.name.as_deref() == Some(name)
         })
     }
 
     pub fn create(&mut self, type_name: &str, origin: &str, settings: Settings) -> String {
-        self.cloud.made += 1;
-        let id = format!("i{}", self.cloud.made);
+        let id = self.cloud.next_id();
         self.note(format!("    create {id} for {origin}: {settings:?}"));
         self.check_write(&id, &settings);
         let namesake = settings.name.as_ref().and_then(|name| self.find_named(type_name, name));
+        if let Some((other, _)) = namesake.filter(|(_, it)| it.owner != Owner::Us) {
+            self.violate(Invariant::StrangersAreLeftAlone, format!("{id} overwrote {other}"));
+            return id;
+        }
         let is_twin = |(id, it): &(&String, &Thing)| {
             it.settings.purpose == settings.purpose && !self.cloud.outgoing.contains(*id)
         };
         if let Some((twin, _)) = namesake.or_else(|| self.cloud.things.iter().find(is_twin)) {
             self.violate(Invariant::NothingIsDuplicated, format!("{id} repeats {twin}"));
         }
-        let (type_name, origin, place) = (type_name.to_owned(), origin.to_owned(), self.faults.place);
-        self.cloud.things.insert(id.clone(), Thing { type_name, place, origin, settings });
+        let (type_name, origin) = (type_name.to_owned(), origin.to_owned());
+        self.cloud.things.insert(id.clone(), Thing { type_name, owner: Owner::Us, origin, settings });
         id
     }
 
@@ -99,9 +123,15 @@ impl World {
         self.note(format!("    delete {id}"));
         self.check_seen(id);
         let is_outgoing = self.cloud.outgoing.contains(id);
-        let user = self.cloud.things.iter().find(|(_, Thing { settings, .. })| {
-            settings.parents.iter().chain(settings.peers.iter().filter(|_| is_outgoing)).any(|it| it == id)
-        });
+        let user = self.cloud.things.iter().filter(|(it, _)| !self.cloud.left_out.contains(*it)).find(
+            |(_, Thing { settings, .. })| {
+                settings
+                    .parents
+                    .iter()
+                    .chain(settings.peers.iter().filter(|_| is_outgoing))
+                    .any(|it| it == id)
+            },
+        );
         if let Some((user, _)) = user {
             self.violate(Invariant::OrderHolds, format!("{id} was deleted ahead of {user}"));
         }
@@ -109,6 +139,9 @@ impl World {
     }
 
     fn check_seen(&mut self, id: &str) {
+        if self.find(id).is_some_and(|thing| thing.owner == Owner::Stranger) {
+            self.violate(Invariant::StrangersAreLeftAlone, format!("{id} is a stranger's, and was changed"));
+        }
         if self.find(id).is_none() || self.cloud.unseen.contains(id) {
             self.violate(Invariant::HolesAreLeftAlone, format!("{id} was changed without having been seen"));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::blueprint::{Block, Blueprint, Link, Repeat};
+use crate::blueprint::{Block, Blueprint, Configuration, Link, Repeat};
 use crate::cloud::ANONYMOUS;
 use crate::provider::ECHO;
 
@@ -13,9 +13,21 @@ output "id" { value = TYPE.main.id }
 output "width" { value = TYPE.main.width }
 "#;
 
+/// The variables are ephemeral, so a saved plan takes them from whoever applies it.
+const PROVIDER: &str = r#"variable "login" { ephemeral = true }
+variable "timeout" { ephemeral = true }
+provider "sim" {
+  login = var.login
+  timeout = var.timeout
+}
+"#;
+
 /// The one file of each directory.
 pub fn files(blueprint: &Blueprint) -> BTreeMap<String, String> {
-    let (mut files, mut root) = (BTreeMap::new(), String::new());
+    let (mut files, mut root) = (BTreeMap::new(), PROVIDER.to_owned());
+    let source = blueprint.login_from.map(|source| format!("{}.id", blueprint.blocks[&source].address()));
+    let login = source.as_deref().unwrap_or("var.login");
+    root += &format!("provider \"sim\" {{\n  alias = \"aliased\"\n  login = {login}\n}}\n");
     for block in blueprint.blocks.values() {
         let (label, (repeat, key)) = (block.label(), repetition(blueprint, block));
         let [parents, peers] = [true, false].map(|is_parent| {
@@ -84,8 +96,12 @@ fn resource(block: &Block, label: &str, repeat: &str, [key, parents, peers]: [&s
         false => format!("  name = \"n{number}-${{{key}}}\"\n"),
     };
     let lifecycle = lifecycle(block);
+    let provider = match block.configuration {
+        Configuration::Default => "",
+        Configuration::Aliased => "  provider = sim.aliased\n",
+    };
     format!(
-        "resource \"{type_name}\" \"{label}\" {{\n{repeat}{name}  purpose = \"{}/${{{key}}}\"\n  size = {size}\n  \
+        "resource \"{type_name}\" \"{label}\" {{\n{provider}{repeat}{name}  purpose = \"{}/${{{key}}}\"\n  size = {size}\n  \
          revision = {revision}\n  parents = {parents}\n  peers = {peers}\n{lifecycle}}}\n",
         block.label()
     )

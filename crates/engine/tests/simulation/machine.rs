@@ -1,10 +1,13 @@
-//! The engine's `Host`: a disk that holds a snapshot and a journal, and outlives the process.
+//! The engine's `Host`: a disk that holds a snapshot, a journal and a side file, and outlives the process.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use trueform_address::ProviderAddress;
+use trueform_binding::{Binding, Standing};
 use trueform_engine::{Command, Host, Interruption};
 use trueform_functions::{DirEntry, Environment, FileKind};
 use trueform_plan::{Event, Progress};
@@ -17,11 +20,18 @@ pub struct Machine {
     /// As tfstate.
     snapshot: RefCell<Option<String>>,
     journal: RefCell<Vec<Entry>>,
+    /// The copy of the bindings, while the snapshot is a peer's.
+    side_file: RefCell<BTreeMap<ProviderAddress, Binding>>,
 }
 
 impl Machine {
     pub fn new(world: Shared) -> Self {
-        Self { world, snapshot: RefCell::default(), journal: RefCell::default() }
+        Self {
+            world,
+            snapshot: RefCell::default(),
+            journal: RefCell::default(),
+            side_file: RefCell::default(),
+        }
     }
 
     /// What a new process finds.
@@ -29,11 +39,31 @@ impl Machine {
         let snapshot = self.snapshot.borrow();
         let mut state =
             snapshot.as_ref().map_or_else(State::default, |text| decode(text).expect("a readable state"));
+        let defect = self.world.lock().defect;
+        // As the store restores them.
+        for (provider, binding) in
+            self.side_file.borrow().iter().filter(|(_, it)| it.standing != Standing::New)
+        {
+            let is_confirmed = defect == Some(Defect::SideCopyLooksConfirmed);
+            let standing = if is_confirmed { Standing::Confirmed } else { Standing::Inherited };
+            state.extension.bindings.insert(provider.clone(), Binding { standing, ..binding.clone() });
+        }
         self.journal.borrow().iter().for_each(|entry| state.enter(entry.clone()));
-        if self.world.lock().defect == Some(Defect::StateLosesDependencies) {
+        if defect == Some(Defect::StateLosesDependencies) {
             state.objects.values_mut().for_each(|record| record.dependencies = Default::default());
         }
         state
+    }
+
+    pub fn has_empty_journal(&self) -> bool {
+        self.journal.borrow().is_empty()
+    }
+
+    /// Terraform and OpenTofu drop the `trueform` key.
+    pub fn write_as_peer(&self, mut state: State, has_side_files: bool) {
+        let bindings = std::mem::take(&mut state.extension).bindings;
+        self.side_file.replace(if has_side_files { bindings } else { BTreeMap::new() });
+        self.snapshot.replace(Some(encode(&state).expect("a state that can be written")));
     }
 
     fn write(&self, crashes: [&'static str; 2], land: impl FnOnce()) -> Result<(), String> {
@@ -50,6 +80,7 @@ impl Machine {
             return Err("The disk is full.".to_owned());
         }
         land();
+        world.is_written_by_peer = false;
         world.survives(crashes[1]);
         Ok(())
     }
@@ -62,6 +93,7 @@ impl Host for Machine {
             let state = State { lineage: "simulated".to_owned(), ..state.clone() };
             self.snapshot.replace(Some(encode(&state).expect("a state that can be written")));
             self.journal.take();
+            self.side_file.take();
         })
     }
 

@@ -3,15 +3,20 @@
 //! Each seed is one scenario of several runs. `SIMULATION_SEED=17` replays one and prints its trace
 //! (with `--nocapture`), and `SIMULATION_SEED=0..50000` searches a range.
 
+mod alarms;
 mod audit;
 mod blueprint;
 mod cloud;
+mod credentials;
 mod dice;
 mod hcl;
 mod machine;
+mod others;
 mod process;
 mod provider;
 mod scenario;
+mod target;
+mod ways_out;
 mod world;
 
 use std::ops::Range;

@@ -1,10 +1,10 @@
 //! The cloud behind the `Provider` trait, with the delays, failures, lies and crashes of its calls.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use trueform_binding::{Binding, Current, Identity};
+use trueform_binding::{Current, Identity};
 use trueform_provider::{
     Answer, ApplyRequest, BindingRequest, Catalog, Factory, Nature, Object, PlanRequest, Planned, Problem,
     Provider, ReadRequest, StoredObject, TypeKind,
@@ -12,19 +12,27 @@ use trueform_provider::{
 use trueform_schema::{Attribute, Block, Schema};
 use trueform_value::{Path, Type, Value, json};
 
-use crate::cloud::{ANONYMOUS, NAMED, Place, SHY, Settings};
-use crate::world::{Defect, Shared, World};
+use crate::cloud::{ANONYMOUS, OVERWRITING, Owner, SHY, Settings, TYPES};
+use crate::target::{Platform, REGION};
+use crate::world::{Defect, Invariant, Shared, World};
 
 /// A data source that answers with the ids that it was given.
 pub const ECHO: &str = "sim_echo";
 pub const NAME_TAKEN: &str = "Name taken";
+/// The engine tries a throttled read four times.
+const MAX_THROTTLED: usize = 3;
 const FORCING: [&str; 3] = ["name", "revision", "parents"];
 
 static RESOURCE: LazyLock<Arc<Schema>> = LazyLock::new(|| {
     let texts = ["purpose", "name", "size", "revision"].map(|name| (name, Type::String));
     let lists = ["parents", "peers"].map(|name| (name, Type::list(Type::String)));
-    schema(&[&texts[..], &lists].concat(), &[("id", Type::String), ("width", Type::Number)])
+    schema(
+        &[&texts[..], &lists].concat(),
+        &[("id", Type::String), ("owner", Type::String), ("width", Type::Number)],
+    )
 });
+static CONFIG: LazyLock<Arc<Schema>> =
+    LazyLock::new(|| schema(&[("login", Type::String), ("timeout", Type::String)], &[]));
 static DATA: LazyLock<Arc<Schema>> =
     LazyLock::new(|| schema(&[("of", Type::list(Type::String))], &[("ids", Type::list(Type::String))]));
 
@@ -62,10 +70,11 @@ fn settings_of(object: &Value) -> Settings {
     }
 }
 
-fn object_of(id: &str, settings: &Settings) -> Object {
+fn object_of(world: &World, id: &str, settings: &Settings) -> Object {
     let ids = |ids: &[String]| Value::list(Type::String, ids.iter().map(|id| Value::string(&**id)).collect());
     Object::new(Value::object([
         ("id", Value::string(id)),
+        ("owner", Value::string(world.owner())),
         ("width", Value::number(width(&settings.revision))),
         ("purpose", Value::string(&*settings.purpose)),
         ("name", settings.name.as_deref().map_or(Value::null(Type::String), Value::string)),
@@ -84,8 +93,43 @@ fn refusal() -> Problem {
     Problem::error("Access denied", "")
 }
 
-fn may_read(world: &mut World) -> Result<(), Problem> {
-    if world.strikes(|it| it.failed_reads, "failed read") { Err(refusal()) } else { Ok(()) }
+fn may_read(world: &mut World, what: &str) -> Result<(), Problem> {
+    if world.strikes(|it| it.failed_reads, "failed read") {
+        return Err(refusal());
+    }
+    if world.throttled.get(what) != Some(&MAX_THROTTLED)
+        && world.strikes(|it| it.throttled_reads, "throttled read")
+    {
+        *world.throttled.entry(what.to_owned()).or_default() += 1;
+        let looks_final = world.defect == Some(Defect::ThrottlingLooksFinal);
+        return Err(Problem::error(if looks_final { "Request failed" } else { "Rate exceeded" }, ""));
+    }
+    Ok(())
+}
+
+fn read(world: &mut World, request: ReadRequest, id: &str) -> Result<Object, Problem> {
+    may_read(world, id)?;
+    if request.type_name == SHY && world.strikes(|it| it.lies, "lie") {
+        world.cloud.denied.insert(id.to_owned());
+        return Ok(nothing());
+    }
+    if world.credentials.namesakes.contains(id) {
+        return Ok(Object::new(request.current.clone()));
+    }
+    Ok(world.find(id).map_or_else(nothing, |thing| object_of(world, id, &thing.settings)))
+}
+
+/// Whether a create fails because its name is taken. Any other namesake is for the cloud to judge.
+fn is_name_refused(world: &mut World, request: ApplyRequest) -> bool {
+    let name = text(request.planned, "name").filter(|_| request.prior.is_null());
+    let Some((id, thing)) = name.and_then(|name| world.find_named(request.type_name, &name)) else {
+        return false;
+    };
+    // Forced by a value that proved unchanged, a replacement that creates first meets its own name.
+    let is_own_name = world.cloud.outgoing.contains(id);
+    let is_strangers = thing.owner != Owner::Us && request.type_name != OVERWRITING;
+    world.count_those([("create that fails on a stranger's name", is_strangers)]);
+    is_own_name || is_strangers
 }
 
 fn change(world: &mut World, request: ApplyRequest) -> Object {
@@ -101,7 +145,7 @@ fn change(world: &mut World, request: ApplyRequest) -> Object {
         }
         None => world.create(request.type_name, &request.stamp.expect("a stamp").id, settings.clone()),
     };
-    object_of(&id, &settings)
+    object_of(world, &id, &settings)
 }
 
 fn fail_change(world: &mut World, request: ApplyRequest) -> Answer<Object> {
@@ -123,13 +167,21 @@ fn fail_change(world: &mut World, request: ApplyRequest) -> Answer<Object> {
     }
 }
 
-#[derive(Clone)]
-pub struct Simulated(pub Shared);
+pub struct Simulated {
+    world: Shared,
+    config: OnceLock<Value>,
+}
 
 impl Simulated {
+    pub fn new(world: &Shared) -> Self {
+        Self { world: world.clone(), config: OnceLock::new() }
+    }
+
     async fn call<T>(&self, crashes: [&'static str; 2], effect: impl FnOnce(&mut World) -> T) -> T {
+        let is_configured = self.config.get().is_some_and(Value::is_wholly_known);
+        assert!(is_configured, "the cloud was called through a configuration with unknowns");
         self.travel(crashes[0]).await;
-        let answer = effect(&mut self.0.lock());
+        let answer = effect(&mut self.world.lock());
         self.travel(crashes[1]).await;
         answer
     }
@@ -140,11 +192,11 @@ impl Simulated {
 
     /// One way between process and cloud. The clock is paused, so a delay only reorders calls.
     async fn travel(&self, crash: &'static str) {
-        let delay = self.0.lock().dice.below(200).saturating_sub(120);
+        let delay = self.world.lock().dice.below(200).saturating_sub(120);
         if delay > 0 {
             tokio::time::sleep(Duration::from_millis(delay as u64)).await;
         }
-        if !self.0.lock().survives(crash) {
+        if !self.world.lock().survives(crash) {
             std::future::pending().await
         }
     }
@@ -153,17 +205,17 @@ impl Simulated {
 #[async_trait]
 impl Factory for Simulated {
     async fn catalog(&self) -> Result<Arc<dyn Catalog>, Problem> {
-        Ok(Arc::new(self.clone()))
+        Ok(Arc::new(Self::new(&self.world)))
     }
 
     async fn start(&self) -> Result<Arc<dyn Provider>, Problem> {
-        Ok(Arc::new(self.clone()))
+        Ok(Arc::new(Self::new(&self.world)))
     }
 }
 
 impl Catalog for Simulated {
     fn config(&self) -> Arc<Schema> {
-        schema(&[], &[])
+        CONFIG.clone()
     }
 
     fn schema(&self, kind: TypeKind, _: &str) -> Option<Arc<Schema>> {
@@ -171,7 +223,7 @@ impl Catalog for Simulated {
     }
 
     fn names(&self, kind: TypeKind) -> Vec<String> {
-        let names = if kind == TypeKind::Data { &[ECHO][..] } else { &[NAMED, ANONYMOUS, SHY] };
+        let names = if kind == TypeKind::Data { &[ECHO][..] } else { &TYPES };
         names.iter().map(ToString::to_string).collect()
     }
 }
@@ -182,7 +234,8 @@ impl Provider for Simulated {
         Answer::ok(())
     }
 
-    async fn configure(&self, _: &Value) -> Answer<()> {
+    async fn configure(&self, config: &Value) -> Answer<()> {
+        self.config.set(config.clone()).expect("an instance is configured once");
         Answer::ok(())
     }
 
@@ -197,22 +250,24 @@ impl Provider for Simulated {
     async fn read(&self, request: ReadRequest<'_>) -> Answer<Object> {
         let id = text(request.current, "id").expect("an id");
         let read = |world: &mut World| {
-            world.cloud.unseen.insert(id.clone());
-            may_read(world)?;
-            if request.type_name == SHY && world.strikes(|it| it.lies, "lie") {
-                return Ok(nothing());
+            world.cloud.denied.remove(&id);
+            let answer = read(world, request, &id);
+            // An apply reads only to judge its target, which takes nothing from what the plan saw.
+            if world.is_planning && (answer.is_err() || world.cloud.denied.contains(&id)) {
+                world.cloud.unseen.insert(id.clone());
+            } else if world.is_planning {
+                world.cloud.unseen.remove(&id);
             }
-            world.cloud.unseen.remove(&id);
-            Ok(world.find(&id).map_or_else(nothing, |thing| object_of(&id, &thing.settings)))
+            answer
         };
-        let answer: Result<Object, Problem> = self.look(read).await;
+        let answer = self.look(read).await;
         answer.into()
     }
 
     async fn read_data(&self, _: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {
         let ids = config.get("of").expect("an argument");
         let answer = Value::object([("of", ids.clone()), ("ids", ids.clone())]);
-        self.look(may_read).await.map(|()| answer).into()
+        self.look(|world| may_read(world, ECHO)).await.map(|()| answer).into()
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<Planned> {
@@ -232,10 +287,14 @@ impl Provider for Simulated {
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<Object> {
         self.call(["crash before a change", "crash after a change"], |world| {
-            // Forced by a value that proved unchanged, a replacement that creates first meets its own name.
-            let name = text(request.planned, "name").filter(|_| request.prior.is_null());
-            let namesake = name.and_then(|name| world.find_named(request.type_name, &name));
-            if namesake.is_some_and(|(id, _)| world.cloud.outgoing.contains(id)) {
+            if !world.is_at_home() {
+                world.violate(
+                    Invariant::WrongTargetsAreLeftAlone,
+                    format!("a {} was changed", request.type_name),
+                );
+                return refusal().into();
+            }
+            if is_name_refused(world, request) {
                 return Problem::error(NAME_TAKEN, "").into();
             }
             match world.strikes(|it| it.failed_changes, "failed change") {
@@ -247,33 +306,39 @@ impl Provider for Simulated {
     }
 
     async fn import(&self, _: &str, id: &str) -> Answer<Vec<Object>> {
-        let found = self.look(|world| world.find(id).map(|thing| object_of(id, &thing.settings))).await;
+        let found =
+            self.look(|world| world.find(id).map(|thing| object_of(world, id, &thing.settings))).await;
         Answer::ok(Vec::from_iter(found))
     }
 
-    async fn binding(&self, _: BindingRequest<'_>) -> Option<Current> {
-        self.look(|world| {
-            let (name, region) = match world.faults.place {
-                Place::Home => ("account 1", "north"),
-                Place::OtherAccount => ("account 2", "north"),
-                Place::OtherRegion => ("account 1", "south"),
-            };
-            let identity = Identity { name: Some(name.to_owned()), region: Some(region.to_owned()) };
-            let current = Binding { identity, ..Binding::default() }.into();
-            (world.defect != Some(Defect::NoBinding)).then_some(current)
-        })
-        .await
+    async fn binding(&self, request: BindingRequest<'_>) -> Option<Current> {
+        self.look(|world| world.current_target(text(&request.config.unmarked_deep(), "timeout"))).await
     }
 
     fn is_regional(&self, _: &str) -> bool {
-        true
+        self.world.lock().home.platform == Platform::Account
+    }
+
+    fn identity_in(&self, type_name: &str, record: &Value, _: Option<&Value>) -> Identity {
+        match self.is_regional(type_name) {
+            true => Identity { name: text(record, "owner"), region: Some(REGION.to_owned()) },
+            false => Identity::default(),
+        }
+    }
+
+    fn server_id(&self, _: &str, object: &Value) -> Option<String> {
+        text(object, "id").filter(|_| self.world.lock().home.has_server_ids)
+    }
+
+    fn create_fails_if_taken(&self, type_name: &str) -> bool {
+        type_name != OVERWRITING || self.world.lock().defect == Some(Defect::OverwriteClaimsToFail)
     }
 
     async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {
         let id = text(last_known, "id").expect("an id");
         self.look(|world| {
             let is_asked = type_name == SHY && world.defect != Some(Defect::WitnessAlwaysAgrees);
-            if is_asked && world.cloud.unseen.contains(&id) { Err(refusal()) } else { Ok(()) }
+            if is_asked && world.cloud.denied.contains(&id) { Err(refusal()) } else { Ok(()) }
         })
         .await
     }
@@ -284,8 +349,11 @@ impl Provider for Simulated {
 
     async fn look_up(&self, type_name: &str, name: &str) -> Result<Option<Object>, Problem> {
         self.look(|world| {
-            may_read(world)?;
-            Ok(world.find_named(type_name, name).map(|(id, thing)| object_of(id, &thing.settings)))
+            if world.faults.refuses_look_ups {
+                return Err(refusal());
+            }
+            may_read(world, name)?;
+            Ok(world.find_named(type_name, name).map(|(id, thing)| object_of(world, id, &thing.settings)))
         })
         .await
     }

@@ -2,30 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use trueform_address::InstanceAddress;
-use trueform_engine::{PlanOptions, Session, WaysOut};
-use trueform_observe::Reason;
-use trueform_plan::Goal;
-use trueform_syntax::Diagnostic;
+use trueform_engine::{PlanOptions, Session};
+use trueform_plan::{Goal, SavedPlan, Selection};
+use trueform_state::State;
 
 use crate::audit::{check_accounted_for, check_converged, recorded_ids};
-use crate::blueprint::{Blueprint, lasting};
-use crate::cloud::Place;
-use crate::hcl;
+use crate::blueprint::{Block, Blueprint};
+use crate::credentials::{self, Start};
 use crate::machine::Machine;
 use crate::process::{Ending, Process};
 use crate::provider::NAME_TAKEN;
+use crate::target::Credentials;
 use crate::world::{Defect, Faults, Invariant, Shared};
+use crate::{hcl, others};
 
 const FAULTY_RUNS: usize = 4;
 /// Each of them but the last must name a way out.
-const MAX_CALM_RUNS: usize = 12;
+const MAX_CALM_RUNS: usize = 16;
 const DEFERRAL_REFUSAL: &str = "Cannot replace what a deferred object depends on";
 
-struct User {
-    world: Shared,
-    machine: Machine,
-    blueprint: Blueprint,
+pub struct User {
+    pub world: Shared,
+    pub machine: Machine,
+    pub blueprint: Blueprint,
     files: BTreeMap<String, String>,
 }
 
@@ -45,11 +44,13 @@ impl User {
         for run in 0..FAULTY_RUNS {
             if run > 0 {
                 self.edit();
-                self.drift();
+                others::act(&self.world, &self.machine);
                 goal = if self.chance(8) { Goal::Destroy } else { Goal::Match };
             }
-            let faults = self.random_faults();
-            let ending = self.run(goal, faults, WaysOut::default()).await?;
+            if self.chance(12) {
+                others::take_a_name(&self.world, &self.machine, &self.blueprint);
+            }
+            let ending = self.faulty_run(goal).await?;
             if !matches!(ending, Ending::Complete) && self.chance(15) {
                 self.converge(goal).await?;
             }
@@ -65,111 +66,125 @@ impl User {
         let world = &mut *self.world.lock();
         for _ in 0..world.dice.below(4) {
             let kind = self.blueprint.edit(&mut world.dice);
-            world.count(kind);
-            world.note(kind);
+            world.event(kind);
         }
-    }
-
-    fn drift(&self) {
-        let world = &mut *self.world.lock();
-        let Some(id) = world.dice.pick(&Vec::from_iter(world.cloud.things.keys())).cloned() else { return };
-        let kind = match world.dice.below(10) {
-            0 => {
-                world.cloud.things.remove(&id);
-                "drift: deleted"
-            }
-            1 => {
-                world.cloud.things.entry(id.clone()).and_modify(|thing| thing.settings.size.push('!'));
-                "drift: changed"
-            }
-            _ => return,
-        };
-        world.count(kind);
-        world.note(format!("{kind} {id}"));
     }
 
     fn random_faults(&self) -> Faults {
         let state = self.machine.recover();
         let recorded = recorded_ids(&state).len() + state.extension.interrupted.len();
-        let world = &mut *self.world.lock();
-        let dice = &mut world.dice;
+        let dice = &mut self.world.lock().dice;
         let mut sometimes = |runs, calls| if dice.percent(runs) { calls } else { 0 };
-        let mut faults = Faults {
-            failed_reads: sometimes(25, 15),
-            lies: sometimes(25, 50),
+        Faults {
+            failed_reads: sometimes(20, 15),
+            throttled_reads: sometimes(20, 50),
+            lies: sometimes(20, 50),
             failed_changes: sometimes(20, 25),
             failed_writes: sometimes(10, 15),
-            crash_after: dice.percent(45).then(|| dice.below(2 * recorded + 40)),
-            ..Faults::default()
+            refuses_look_ups: dice.percent(15),
+            crash_after: dice.percent(40).then(|| dice.below(2 * recorded + 40)),
+        }
+    }
+
+    /// Sometimes `-target`, with a block that is declared or an instance that is recorded.
+    fn random_selection(&self, state: &State) -> Selection {
+        let recorded = state.objects.keys().filter(|it| it.instance.is_managed());
+        let declared = self.blueprint.blocks.values().map(Block::address);
+        let addresses = Vec::from_iter(declared.chain(recorded.map(|it| it.instance.to_string())));
+        let dice = &mut self.world.lock().dice;
+        let target = dice.pick(&addresses).filter(|_| dice.percent(15));
+        Selection { targets: Vec::from_iter(target.as_deref().map(parse)), ..Selection::default() }
+    }
+
+    fn choose_credentials(&self, state: &State, is_saved_plan: bool) {
+        let (start, world) =
+            (Start { state, blueprint: &self.blueprint, is_saved_plan }, &mut *self.world.lock());
+        world.credentials = credentials::choose(world, &start, if is_saved_plan { 40 } else { 22 });
+        world.note(format!("  with {:?}", world.credentials));
+    }
+
+    async fn faulty_run(&mut self, goal: Goal) -> Option<Ending> {
+        let state = self.machine.recover();
+        let options = PlanOptions { selection: self.random_selection(&state), ..options(goal) };
+        self.begin(&options, self.random_faults());
+        self.choose_credentials(&state, false);
+        let ending = match self.chance(20) {
+            true => self.run_by_saved_plan(options).await,
+            false => self.process().run(options).await,
         };
-        // With nothing recorded, any target is as right as another.
-        match dice.below(25) {
-            0 if recorded > 0 => faults.place = Place::OtherAccount,
-            1 | 2 if recorded > 0 => faults.place = Place::OtherRegion,
-            3 if recorded > 0 => {
-                faults.place_at_apply = dice.pick(&[Place::OtherAccount, Place::OtherRegion])
+        self.end(ending)
+    }
+
+    /// Nothing else happens between the two: a plan cannot know of what came after it.
+    async fn run_by_saved_plan(&self, options: PlanOptions) -> Ending {
+        let file = match self.process().save_plan(options).await {
+            Ok(file) => file,
+            Err(ending) => return ending,
+        };
+        let mut plan = SavedPlan::decode(&file).expect("a readable plan").plan;
+        if self.world.lock().is_at_home() && self.chance(70) {
+            self.choose_credentials(&plan.prior, true);
+        }
+        {
+            let world = &mut *self.world.lock();
+            if world.defect == Some(Defect::PlanFileLosesTargets) {
+                plan.targets.clear();
+                plan.prior.extension.bindings.clear();
             }
-            _ => {}
+            let (has_changes, is_at_home) = (plan.has_changes(), world.is_at_home());
+            world.count_those([
+                ("saved plan", has_changes),
+                ("saved plan in a wrong target", has_changes && !is_at_home),
+                ("saved plan at another address", has_changes && world.credentials.uses_tunnel),
+            ]);
         }
-        match faults.place {
-            Place::OtherAccount => world.count("other account"),
-            Place::OtherRegion => world.count("other region"),
-            Place::Home => {}
+        self.process().run_saved(&plan).await
+    }
+
+    fn process(&self) -> Process<'_> {
+        Process::start(&self.world, &self.machine, &self.files)
+    }
+
+    fn begin(&mut self, options: &PlanOptions, faults: Faults) {
+        let (files, world) = (hcl::files(&self.blueprint), &mut *self.world.lock());
+        for (dir, text) in files.iter().filter(|(dir, text)| self.files.get(*dir) != Some(text)) {
+            world.note(format!("--- {dir}/main.tf\n{text}---"));
         }
-        faults
+        self.files = files;
+        (world.faults, world.credentials, world.has_crashed) = (faults, Credentials::default(), false);
+        world.throttled.clear();
+        world.cloud.unseen.clear();
+        world.cloud.written.clear();
+        world.count(if options.goal == Goal::Destroy { "destroy" } else { "apply" });
+        let targets = options.selection.targets.iter().map(|it| format!(" -target={it}"));
+        world.note(format!("RUN {:?}{} with {faults:?}", options.goal, String::from_iter(targets)));
     }
 
     /// `None` after a violation.
-    async fn run(&mut self, goal: Goal, faults: Faults, ways_out: WaysOut) -> Option<Ending> {
-        self.write_files();
-        {
-            let world = &mut *self.world.lock();
-            (world.faults, world.has_crashed) = (faults, false);
-            world.cloud.unseen.clear();
-            world.cloud.written.clear();
-            world.count(if goal == Goal::Destroy { "destroy" } else { "apply" });
-            world.note(format!("RUN {goal:?} with {faults:?}"));
-        }
-        let options = PlanOptions { ways_out, ..PlanOptions::new(goal, BTreeMap::new()) };
-        let ending = Process::start(&self.world, &self.machine, &self.files).run(options).await;
+    fn end(&self, ending: Ending) -> Option<Ending> {
         let (state, world) = (self.machine.recover(), &mut *self.world.lock());
-        world.note(match &ending {
-            Ending::Complete => "  complete".to_owned(),
-            Ending::Incomplete(holes) => format!("  incomplete: {holes:?}"),
-            Ending::Failed(errors) => {
-                let texts = errors.iter().map(|it| format!("{}: {}", it.summary, it.detail));
-                format!("  failed: {:?}", Vec::from_iter(texts))
-            }
-            Ending::Crashed => "  crashed".to_owned(),
-        });
+        world.note(format!("  {ending}"));
         check_accounted_for(world, &state);
         world.violation.is_none().then_some(ending)
     }
 
-    fn write_files(&mut self) {
-        let files = hcl::files(&self.blueprint);
-        for (dir, text) in files.iter().filter(|(dir, text)| self.files.get(*dir) != Some(text)) {
-            self.world.lock().note(format!("--- {dir}/main.tf\n{text}---"));
-        }
-        self.files = files;
-    }
-
     /// Without faults, a run either does everything or names a way out.
     async fn converge(&mut self, goal: Goal) -> Option<()> {
-        let mut absent = Vec::new();
-        for _ in 0..MAX_CALM_RUNS {
-            let mut ways_out = WaysOut::default();
-            ways_out.accept_absent.named = absent.drain(..).map(|it: String| parse(&it)).collect();
-            let ending = self.run(goal, Faults::default(), ways_out).await?;
+        let mut next = None;
+        for run in 0..MAX_CALM_RUNS {
+            // A way out has to be safe under faults too.
+            let is_faulty = run == 1 && next.is_some() && self.chance(30);
+            let options = PlanOptions { ways_out: next.take().unwrap_or_default(), ..options(goal) };
+            self.begin(&options, if is_faulty { self.random_faults() } else { Faults::default() });
+            let ending = self.end(self.process().run(options).await)?;
             self.blueprint.imports.clear();
             match ending {
+                _ if is_faulty => {}
                 Ending::Complete => return self.verify(goal).await,
-                Ending::Incomplete(holes)
-                    if !holes.is_empty() && holes.iter().all(|(_, it)| *it == Reason::UnsupportedKind) =>
-                {
-                    absent
-                        .extend(holes.into_iter().filter_map(|(address, _)| self.investigate(address, goal)))
-                }
+                Ending::Incomplete(holes) => match self.ways_out(&holes, goal) {
+                    None => break,
+                    ways_out => next = ways_out,
+                },
                 Ending::Failed(errors) if errors.iter().any(|it| it.summary == DEFERRAL_REFUSAL) => {
                     errors.iter().for_each(|error| self.create_first(error))
                 }
@@ -181,41 +196,10 @@ impl User {
         None
     }
 
-    /// Looks in the cloud for what an interrupted create left, and imports or deletes that.
-    /// Returns the address if it is then absent.
-    fn investigate(&mut self, address: String, goal: Goal) -> Option<String> {
-        let (recorded, world) = (recorded_ids(&self.machine.recover()), &mut *self.world.lock());
-        let mut unrecorded = world.cloud.things.iter().filter(|(id, _)| !recorded.contains(id));
-        let found = unrecorded.find(|(_, thing)| lasting(&thing.origin) == lasting(&address));
-        if let Some((id, purpose)) = found.map(|(id, it)| (id.clone(), it.settings.purpose.clone())) {
-            let is_declared = self.blueprint.declared().iter().any(|it| it.purpose == purpose);
-            if goal == Goal::Match && is_declared && world.dice.percent(60) {
-                self.blueprint.imports.push((address, id));
-                return None;
-            }
-            world.note(format!("the user deletes {id}"));
-            world.cloud.things.remove(&id);
-        }
-        world.count("accept_absent");
-        world.note(format!("the user accepts that {address} is absent"));
-        Some(address)
-    }
-
-    /// The refusal begins with the object that needs `create_before_destroy`.
-    fn create_first(&mut self, refusal: &Diagnostic) {
-        let named = refusal.detail.split(' ').next().unwrap_or_default();
-        let address: InstanceAddress = parse(named);
-        for block in self.blueprint.blocks.values_mut().filter(|it| named.starts_with(&it.address())) {
-            block.creates_first = true;
-            self.world.lock().note(format!("the user sets create_before_destroy on {address}"));
-        }
-        self.blueprint.repair();
-    }
-
     async fn verify(&mut self, goal: Goal) -> Option<()> {
-        self.write_files();
-        let process = Process::start(&self.world, &self.machine, &self.files);
-        let (plan, _) = process.plan(&PlanOptions::new(goal, BTreeMap::new())).await;
+        self.files = hcl::files(&self.blueprint);
+        let process = self.process();
+        let (plan, _) = process.plan(&process.with_variables(options(goal))).await;
         let (state, world) = (self.machine.recover(), &mut *self.world.lock());
         check_converged(
             world,
@@ -225,11 +209,16 @@ impl User {
         if !plan.is_some_and(|plan| plan.is_complete() && !plan.has_changes()) {
             world.violate(Invariant::Converges, "the plan after a complete run is not empty".to_owned());
         }
+        world.may_lack_binding = false;
         world.count("converged");
         world.violation.is_none().then_some(())
     }
 }
 
-fn parse<T: std::str::FromStr<Err = String>>(address: &str) -> T {
+fn options(goal: Goal) -> PlanOptions {
+    PlanOptions::new(goal, BTreeMap::new())
+}
+
+pub fn parse<T: std::str::FromStr<Err = String>>(address: &str) -> T {
     address.parse().expect("an address")
 }
