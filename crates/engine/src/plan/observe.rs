@@ -14,7 +14,7 @@ use crate::walk::Outcome;
 impl Planner<'_, '_> {
     /// Reads a recorded object. A hole's record is left exactly as it is.
     pub(super) async fn refresh(&self, client: &Client<'_>, record: &Record) -> Outcome<Seen> {
-        let is_declared_gone = self.options.ways_out.accept_absent.names(&client.address.instance);
+        let is_declared_gone = self.walk.targets.is_named_gone(&client.address.instance);
         let known = match client.upgrade(record).await {
             Ok(known) => known,
             Err(_) if is_declared_gone => {
@@ -84,8 +84,10 @@ impl Planner<'_, '_> {
         if let Some(earlier) = self.hints.reads.borrow().get(client.address) {
             return earlier.clone();
         }
+        let is_accepted = self.options.ways_out.accept_absent.all
+            || self.walk.targets.is_named_gone(&client.address.instance);
         let seen = match client.refresh(known).await {
-            Seen::Absent if !self.options.ways_out.accept_absent.covers(&client.address.instance) => {
+            Seen::Absent if !is_accepted => {
                 let doubt = |hole: Unobserved| {
                     let detail = format!(
                         "it reads as missing, but {}",

@@ -104,13 +104,19 @@ impl Targets<'_> {
         members.filter(|(subject, finding)| !self.is_declared_gone(subject, *finding)).collect()
     }
 
+    /// Whether the user says that this instance's recorded object is gone. Where its replacement was
+    /// interrupted, their word is about that create alone.
+    pub fn is_named_gone(&self, address: &InstanceAddress) -> bool {
+        self.baseline.gone.names(address)
+            && self.baseline.state.is_none_or(|state| !state.extension.interrupted.contains_key(address))
+    }
+
     fn is_declared_gone(&self, subject: &Subject, finding: Option<Finding>) -> bool {
         match (subject, finding) {
             (_, Some(Finding::Identified | Finding::Present)) => false,
-            (Subject::InterruptedCreate(_), _) | (_, Some(Finding::Missing)) => {
-                self.baseline.gone.covers(subject.instance())
-            }
-            _ => self.baseline.gone.names(subject.instance()),
+            (Subject::InterruptedCreate(address), _) => self.baseline.gone.covers(address),
+            (_, Some(Finding::Missing)) if self.baseline.gone.all => true,
+            _ => self.is_named_gone(subject.instance()),
         }
     }
 
