@@ -35,8 +35,8 @@ pub struct Change {
     /// `import_id` is then the JSON of an identity.
     #[serde(default)]
     pub imports_by_identity: bool,
-    /// It is created because no record names it, and the plan does not know whether it is there. If it has a
-    /// name, the apply looks.
+    /// No record names the object that it makes, and the plan does not know whether that is there. If it has
+    /// a name, the apply looks.
     pub unrecorded: bool,
     /// The plan tried to look. The create is planned all the same, since it fails if its name is taken.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -212,10 +212,20 @@ impl Applier<'_, '_> {
             return Ok(false);
         }
         let name = Name::Id(id.to_owned());
+        // A replacement's name was unknown, and has proved to be the one that it had.
+        if change.action.is_replace()
+            && client.id_of(client.type_name(), &change.before).as_ref() == Some(&name)
+        {
+            return Ok(true);
+        }
         let hole = match client.look_before_create(&name, self.plan.is_strict).await {
             Seen::Absent => return Ok(true),
             Seen::Hole(_) if client.may_skip_look_up(self.plan.is_strict) => return Ok(false),
             Seen::Hole(hole) => HoleKind::LookUpFailed.mark(hole),
+            // Its instance still has an object, so it can adopt no other.
+            Seen::Present(_) if change.action == Action::CreateThenDelete => {
+                HoleKind::NameTaken.mark(name.exists(client))
+            }
             Seen::Present(_) => name.exists(client),
         };
         // A plan can adopt the object, or take the user's word for its absence.

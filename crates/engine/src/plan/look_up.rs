@@ -97,6 +97,42 @@ impl Planner<'_, '_> {
         if is_due { Ok(LookUp::Hole(name.exists(client))) } else { planned(create) }
     }
 
+    /// Whether a recorded instance is made again, under a name that is not known to be that of its record.
+    pub(super) fn takes_new_name(&self, client: &Client, change: &Change) -> bool {
+        let last_known = match self.base.objects.get(client.address) {
+            _ if change.action.is_replace() => change.before.clone(),
+            Some(record) if change.action == Action::Create => self.last_known(client.address, record),
+            _ => return false,
+        };
+        let name = |object| client.id_of(client.type_name(), object);
+        name(&last_known).is_some_and(|old| Some(old) != name(&change.after))
+    }
+
+    /// The look-up for a replacement's new name. Its instance has an object, so it can adopt no other.
+    pub(super) async fn look_up_replacement(
+        &self,
+        instance: &Instance<'_, '_>,
+        client: &Client<'_>,
+        change: &mut Change,
+    ) -> Result<(), Unobserved> {
+        let is_accepted = self.options.ways_out.accept_absent.names(instance.address());
+        let is_due = !instance.upstream.changing && instance.upstream.blocker.is_none();
+        change.unrecorded = true;
+        let name = client.id_of(client.type_name(), &change.after);
+        let name = name.filter(|_| self.options.refresh && (is_due || is_accepted));
+        // A recorded object may yet give the name up, which the apply will see.
+        let Some(name) = name.filter(|name| self.recorded_as(client, name).is_none()) else { return Ok(()) };
+        match client.look_before_create(&name, self.is_strict).await {
+            Seen::Present(_) => return Err(HoleKind::NameTaken.mark(name.exists(client))),
+            Seen::Hole(_) if !is_accepted && client.may_skip_look_up(self.is_strict) => {
+                change.look_up_failed = true
+            }
+            Seen::Hole(hole) if !is_accepted => return Err(HoleKind::LookUpFailed.mark(hole)),
+            Seen::Hole(_) | Seen::Absent => change.unrecorded = false,
+        }
+        Ok(())
+    }
+
     /// A hole for now. If `other` turns out to go, the next pass knows better.
     fn collision(&self, client: &Client, name: &Name, other: ObjectAddress) -> LookUp {
         let detail = self.walk.engine.mask(&format!("{:?} is recorded as {other}", name.text()));

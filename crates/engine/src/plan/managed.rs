@@ -135,7 +135,13 @@ impl Planner<'_, '_> {
         if !(prior.is_some() && self.is_done_for_this_run(instance, &config)) {
             change = self.compare(instance, client, prior.as_ref(), &config, change).await?;
         }
-        if change.unrecorded && change.hold.is_none() {
+        let has_new_name = change.hold.is_none() && self.takes_new_name(client, &change);
+        if has_new_name && change.action.is_replace() {
+            if let Err(entry) = Box::pin(self.look_up_replacement(instance, client, &mut change)).await {
+                return Ok(self.hole(instance.change(), entry, instance.recorded(&self.prior.borrow())));
+            }
+        } else if (change.unrecorded || has_new_name) && change.hold.is_none() {
+            change.unrecorded = true;
             change = match Box::pin(self.look_up(instance, client, change)).await? {
                 LookUp::Create(create) => *create,
                 LookUp::Hole(entry) => return Ok(self.hole(instance.change(), entry, instance.unknown())),
