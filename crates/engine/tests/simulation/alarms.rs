@@ -3,7 +3,7 @@
 //! Each is checked against what is really in the cloud, and never by asking the engine's own rule.
 
 use trueform_binding::Standing;
-use trueform_observe::{Observation, Unobserved};
+use trueform_observe::{Observation, Reason, Unobserved};
 use trueform_plan::{HoleKind, Plan};
 use trueform_state::State;
 
@@ -13,11 +13,18 @@ use crate::cloud::{OVERWRITING, Owner};
 use crate::target::{HOST, IdentityRead};
 use crate::world::{Invariant, World};
 
+const RECORDED_AS: &str = " is recorded as ";
+
 /// The holes of a plan or an apply, and what it started from.
 pub struct Looked<'l> {
     pub state: &'l State,
     pub plan: &'l Plan,
     pub observation: &'l Observation,
+}
+
+/// Whether a look-up found an object that the state does not record.
+pub fn is_unrecorded(hole: &Unobserved) -> bool {
+    hole.reason == Reason::Filtered && !hole.detail.iter().any(|detail| detail.contains(RECORDED_AS))
 }
 
 /// The name that a look-up found to be taken.
@@ -66,7 +73,7 @@ fn demand(world: &World, looked: &Looked, address: &str, hole: &Unobserved) -> O
         }
         HoleKind::LookUpFailed => (refuses && hole.type_name.as_deref() == Some(OVERWRITING))
             .then_some("hole: refused look-up before a create that would overwrite"),
-        HoleKind::Exists => {
+        HoleKind::Exists | HoleKind::NameTaken if is_unrecorded(hole) => {
             let name = taken_name(hole);
             let (_, thing) = world.find_named(hole.type_name.as_deref()?, name)?;
             if thing.owner != Owner::Us {
@@ -78,7 +85,7 @@ fn demand(world: &World, looked: &Looked, address: &str, hole: &Unobserved) -> O
         }
         // A peer's create would fail on that object, or overwrite it.
         HoleKind::NameTaken => {
-            let holder = hole.detail.as_deref()?.rsplit_once("recorded as ")?.1;
+            let holder = hole.detail.as_deref()?.rsplit_once(RECORDED_AS)?.1;
             let stays = plan.changes.iter().all(|it| it.address.to_string() != holder || it.hold.is_some());
             stays.then_some("hole: the name is recorded for an object that stays")
         }

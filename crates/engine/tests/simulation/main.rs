@@ -7,7 +7,9 @@ mod alarms;
 mod audit;
 mod blueprint;
 mod cloud;
+mod coverage;
 mod credentials;
+mod defects;
 mod dice;
 mod hcl;
 mod machine;
@@ -21,23 +23,12 @@ mod world;
 
 use std::ops::Range;
 
-use world::{Defect, Invariant, Shared, Tally};
+use world::{Defect, Shared, Tally};
 
 const SEEDS: Range<u64> = 0..2000;
 /// Later seeds that have found a bug which those miss.
 const RARE_SEEDS: [u64; 6] = [2541, 2697, 2828, 3393, 4452, 5903];
 const THREADS: usize = 2;
-
-/// A simulation in which these are rare would pass for the wrong reason.
-const SITUATIONS: &str = "hole, lie, failed read, failed change, failed write, other account, other region, \
-    target swapped after the plan, change made but not answered, create that failed midway, crash in a read, \
-    crash before a change, crash after a change, crash before a journal write, crash after a journal write, \
-    crash before a snapshot, crash after a snapshot, interrupted create with a look-up, \
-    interrupted create without a look-up, accept_absent, import, move, deferral, second round, \
-    change held behind another, delete held for another, replacement that deletes first, \
-    replacement that creates first, conditional replacement, deposed object, read during apply, \
-    drift: deleted, drift: changed, destroy, converged";
-const OFTEN_ENOUGH: usize = 25;
 
 fn play(seed: u64, defect: Option<Defect>) -> Shared {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
@@ -99,9 +90,8 @@ fn the_invariants_hold_in_every_scenario() {
         );
     }
     println!("{tally:?}");
-    for situation in SITUATIONS.split(", ").filter(|_| seeds == SEEDS) {
-        let count = tally.get(situation).copied().unwrap_or_default();
-        assert!(count >= OFTEN_ENOUGH, "{situation:?} occurred only {count} times");
+    if seeds == SEEDS {
+        coverage::check(&tally);
     }
 }
 
@@ -121,35 +111,4 @@ fn a_seed_replays_the_same_events() {
         Vec::from_iter(trace.into_iter().filter(|line| !line.contains("deposed")))
     };
     (0..10).for_each(|seed| assert_eq!(events(seed), events(seed), "seed {seed}"));
-}
-
-fn assert_caught(defect: Defect, invariant: Invariant) {
-    let breaks =
-        |seed: &u64| play(*seed, Some(defect)).lock().violation.take().is_some_and(|it| it.0 == invariant);
-    assert!((0..300).any(|seed| breaks(&seed)), "{defect:?} never broke {invariant:?}");
-}
-
-#[test]
-fn it_catches_a_journal_that_loses_intents() {
-    assert_caught(Defect::JournalLosesIntents, Invariant::NothingIsForgotten);
-}
-
-#[test]
-fn it_catches_a_journal_that_loses_results() {
-    assert_caught(Defect::JournalLosesResults, Invariant::NothingIsForgotten);
-}
-
-#[test]
-fn it_catches_a_state_that_loses_dependencies() {
-    assert_caught(Defect::StateLosesDependencies, Invariant::OrderHolds);
-}
-
-#[test]
-fn it_catches_a_witness_that_always_agrees() {
-    assert_caught(Defect::WitnessAlwaysAgrees, Invariant::NothingIsDuplicated);
-}
-
-#[test]
-fn it_catches_a_provider_without_a_binding() {
-    assert_caught(Defect::NoBinding, Invariant::NothingIsDuplicated);
 }

@@ -181,6 +181,13 @@ impl User {
             match ending {
                 _ if is_faulty => {}
                 Ending::Complete => return self.verify(goal).await,
+                // A destroy never makes the object that a provider's login comes from, and waits for it.
+                Ending::Incomplete(holes)
+                    if holes.is_empty() && goal == Goal::Destroy && self.blueprint.login_from.is_some() =>
+                {
+                    self.blueprint.login_from = None;
+                    self.world.lock().note("the user gives the provider another login");
+                }
                 Ending::Incomplete(holes) => match self.ways_out(&holes, goal) {
                     None => break,
                     ways_out => next = ways_out,

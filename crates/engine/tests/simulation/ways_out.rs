@@ -6,7 +6,7 @@ use trueform_observe::Unobserved;
 use trueform_plan::{Goal, HoleKind};
 use trueform_syntax::Diagnostic;
 
-use crate::alarms::taken_name;
+use crate::alarms::{is_unrecorded, taken_name};
 use crate::audit::recorded_ids;
 use crate::blueprint::lasting;
 use crate::cloud::Owner;
@@ -25,7 +25,7 @@ impl User {
                     let is_absent = self.investigate(address, goal);
                     ways_out.accept_absent.named.extend(is_absent.then(|| parse(address)));
                 }
-                Some(HoleKind::Exists) => {
+                Some(HoleKind::Exists | HoleKind::NameTaken) if is_unrecorded(hole) => {
                     ways_out.adopt.named.extend(self.claim(hole).then(|| parse(address)))
                 }
                 _ => continue,
@@ -67,7 +67,8 @@ impl User {
         let world = &mut *self.world.lock();
         let found = world.find_named(hole.type_name.as_deref().unwrap_or_default(), taken_name(hole));
         let Some((id, owner)) = found.map(|(id, thing)| (id.clone(), thing.owner)) else { return false };
-        if owner == Owner::Stranger && world.dice.percent(40) {
+        let can_adopt = HoleKind::of(hole) == Some(HoleKind::Exists);
+        if owner != Owner::Us && (!can_adopt || world.dice.percent(40)) {
             world.note(format!("the stranger deletes {id}"));
             world.cloud.things.remove(&id);
             return false;
