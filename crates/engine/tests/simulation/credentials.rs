@@ -52,8 +52,11 @@ fn is_noticed(world: &World, start: &Start, configuration: Configuration, wrong:
     let Recorded { ids, intents, binding } = Recorded::under(start.state, configuration);
     if ids.is_empty() && intents == 0 {
         let is_used = start.blueprint.blocks.values().any(|block| block.configuration == configuration);
-        // Nothing is done through it before its login is there, and that comes through the other.
-        let waits = configuration == Configuration::Aliased && start.blueprint.login_from.is_some();
+        // Its login comes through the other configuration, unless a plan or a namesake supplies that.
+        let waits = configuration == Configuration::Aliased
+            && start.blueprint.login_from.is_some()
+            && !start.is_saved_plan
+            && wrong.namesakes.is_empty();
         if !is_used || waits {
             return true;
         }

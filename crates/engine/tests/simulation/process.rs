@@ -22,11 +22,13 @@ use crate::world::{Shared, World};
 
 const MAX_ROUNDS: usize = 10;
 
+/// Those of a run's last round, by address.
+pub type Holes = Vec<(String, Unobserved)>;
+
 pub enum Ending {
     Complete,
-    /// With the holes of its last round.
-    Incomplete(Vec<(String, Unobserved)>),
-    Failed(Diagnostics),
+    Incomplete(Holes),
+    Failed(Diagnostics, Holes),
     Crashed,
 }
 
@@ -79,7 +81,7 @@ impl<'p> Process<'p> {
     pub async fn save_plan(&self, options: PlanOptions) -> Result<Vec<u8>, Ending> {
         let options = self.with_variables(options);
         let (plan, errors) = self.unless_crashed(self.plan(&options)).await.ok_or(Ending::Crashed)?;
-        let plan = plan.ok_or(Ending::Failed(errors))?;
+        let plan = plan.ok_or(Ending::Failed(errors, Holes::new()))?;
         let saved = SavedPlan::new(plan, BTreeMap::new(), BTreeMap::new(), "simulated".to_owned());
         Ok(saved.encode().expect("a plan that can be written"))
     }
@@ -132,11 +134,11 @@ impl Session for Process<'_> {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        let holes = outcome.observation.unobserved().iter();
+        let holes = outcome.observation.unobserved().clone().into_iter().collect();
         match outcome.verdict {
             Verdict::Complete => Self::Complete,
-            Verdict::Failed => Self::Failed(outcome.diagnostics),
-            _ => Self::Incomplete(holes.map(|(address, hole)| (address.clone(), hole.clone())).collect()),
+            Verdict::Failed => Self::Failed(outcome.diagnostics, holes),
+            _ => Self::Incomplete(holes),
         }
     }
 }
@@ -151,7 +153,7 @@ impl fmt::Display for Ending {
                     .map(|(address, it)| format!("{address}: {}", it.detail.as_deref().unwrap_or_default()));
                 write!(f, "incomplete: {:?}", Vec::from_iter(holes))
             }
-            Self::Failed(errors) => {
+            Self::Failed(errors, _) => {
                 let texts = errors.iter().map(|it| format!("{}: {}", it.summary, it.detail));
                 write!(f, "failed: {:?}", Vec::from_iter(texts))
             }

@@ -11,7 +11,6 @@ use crate::blueprint::{Block, Blueprint};
 use crate::credentials::{self, Start};
 use crate::machine::Machine;
 use crate::process::{Ending, Process};
-use crate::provider::NAME_TAKEN;
 use crate::target::Credentials;
 use crate::world::{Defect, Faults, Invariant, Shared};
 use crate::{hcl, others};
@@ -19,7 +18,6 @@ use crate::{hcl, others};
 const FAULTY_RUNS: usize = 4;
 /// Each of them but the last must name a way out.
 const MAX_CALM_RUNS: usize = 16;
-const DEFERRAL_REFUSAL: &str = "Cannot replace what a deferred object depends on";
 
 pub struct User {
     pub world: Shared,
@@ -181,22 +179,10 @@ impl User {
             match ending {
                 _ if is_faulty => {}
                 Ending::Complete => return self.verify(goal).await,
-                // A destroy never makes the object that a provider's login comes from, and waits for it.
-                Ending::Incomplete(holes)
-                    if holes.is_empty() && goal == Goal::Destroy && self.blueprint.login_from.is_some() =>
-                {
-                    self.blueprint.login_from = None;
-                    self.world.lock().note("the user gives the provider another login");
-                }
-                Ending::Incomplete(holes) => match self.ways_out(&holes, goal) {
+                ending => match self.respond(ending, goal) {
                     None => break,
                     ways_out => next = ways_out,
                 },
-                Ending::Failed(errors) if errors.iter().any(|it| it.summary == DEFERRAL_REFUSAL) => {
-                    errors.iter().for_each(|error| self.create_first(error))
-                }
-                Ending::Failed(errors) if errors.iter().all(|it| it.summary == NAME_TAKEN) => {}
-                _ => break,
             }
         }
         self.world.lock().violate(Invariant::Converges, "a run without faults got no further".to_owned());

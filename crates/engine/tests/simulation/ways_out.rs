@@ -10,11 +10,43 @@ use crate::alarms::{is_unrecorded, taken_name};
 use crate::audit::recorded_ids;
 use crate::blueprint::lasting;
 use crate::cloud::Owner;
+use crate::process::{Ending, Holes};
+use crate::provider::NAME_TAKEN;
 use crate::scenario::{User, parse};
 
+const DEFERRAL_REFUSAL: &str = "Cannot replace what a deferred object depends on";
+
 impl User {
-    /// For the holes of a run in the right target. `None` if there is nothing to be done about any.
-    pub fn ways_out(&mut self, holes: &[(String, Unobserved)], goal: Goal) -> Option<WaysOut> {
+    /// Prepares the next run, after one in the right target. `None` if there is nothing to be done.
+    pub fn respond(&mut self, ending: Ending, goal: Goal) -> Option<WaysOut> {
+        match ending {
+            // A destroy never makes the object that a login comes from, so it would wait for ever.
+            Ending::Incomplete(holes) if holes.is_empty() && goal == Goal::Destroy => self.use_fixed_login(),
+            Ending::Incomplete(holes) => self.open(&holes, goal),
+            Ending::Failed(errors, _) if errors.iter().any(|it| it.summary == DEFERRAL_REFUSAL) => {
+                errors.iter().for_each(|error| self.create_first(error));
+                Some(WaysOut::default())
+            }
+            // A delete needs its provider, whose login needs a change that comes after that delete.
+            Ending::Failed(errors, _) if errors.iter().all(|it| it.summary.starts_with("Cycle")) => {
+                self.use_fixed_login()
+            }
+            // A replacement met its own name. It is planned for as long as something upstream is pending.
+            Ending::Failed(errors, holes) if errors.iter().all(|it| it.summary == NAME_TAKEN) => {
+                Some(self.open(&holes, goal).or_else(|| self.use_fixed_login()).unwrap_or_default())
+            }
+            _ => None,
+        }
+    }
+
+    /// Stops configuring a provider from a block. `None` if none is.
+    fn use_fixed_login(&mut self) -> Option<WaysOut> {
+        self.blueprint.login_from.take()?;
+        self.world.lock().note("the user gives the provider a fixed login");
+        Some(WaysOut::default())
+    }
+
+    fn open(&mut self, holes: &Holes, goal: Goal) -> Option<WaysOut> {
         let (mut ways_out, mut has_acted) = (WaysOut::default(), false);
         for (address, hole) in holes {
             match HoleKind::of(hole) {
@@ -44,12 +76,14 @@ impl User {
     /// Returns whether it is then absent.
     fn investigate(&mut self, address: &str, goal: Goal) -> bool {
         let (recorded, world) = (recorded_ids(&self.machine.recover()), &mut *self.world.lock());
-        let mut unrecorded = world.cloud.ours().filter(|(id, _)| !recorded.contains(id));
+        let is_imported = |id: &String| self.blueprint.imports.iter().any(|(_, it)| it == id);
+        let mut unrecorded = world.cloud.ours().filter(|(id, _)| !recorded.contains(id) && !is_imported(id));
         let found = unrecorded.find(|(_, thing)| lasting(&thing.origin) == lasting(address));
         let found = found.map(|(id, it)| (id.clone(), it.settings.purpose.clone()));
         drop(unrecorded);
         if let Some((id, purpose)) = found {
-            let is_declared = self.blueprint.declared().iter().any(|it| it.purpose == purpose);
+            let is_declared = self.blueprint.declared().iter().any(|it| it.purpose == purpose)
+                && self.blueprint.blocks.values().any(|block| address.starts_with(&block.address()));
             if goal == Goal::Match && is_declared && world.dice.percent(60) {
                 self.blueprint.imports.push((address.to_owned(), id));
                 return false;
@@ -81,7 +115,7 @@ impl User {
     }
 
     /// The refusal begins with the object that needs `create_before_destroy`.
-    pub fn create_first(&mut self, refusal: &Diagnostic) {
+    fn create_first(&mut self, refusal: &Diagnostic) {
         let named = refusal.detail.split(' ').next().unwrap_or_default();
         let address: InstanceAddress = parse(named);
         for block in self.blueprint.blocks.values_mut().filter(|it| named.starts_with(&it.address())) {
