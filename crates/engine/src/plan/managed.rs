@@ -35,7 +35,10 @@ impl Planner<'_, '_> {
             }
         };
         let prior = match self.find(&client, &mut change).await? {
-            Seen::Hole(entry) => return Ok(self.hole(change, entry, instance.recorded(self.base))),
+            // The record may be newer than the state's, if an interrupted replacement has just been settled.
+            Seen::Hole(entry) => {
+                return Ok(self.hole(change, entry, instance.recorded(&self.prior.borrow())));
+            }
             Seen::Absent => None,
             Seen::Present(prior) => Some(prior),
         };
