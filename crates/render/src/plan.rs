@@ -173,7 +173,10 @@ impl Text<'_> {
 
 /// What the plan took on trust.
 fn caveats(plan: &Plan, style: Style) -> String {
-    let mut lines = if plan.has_holes() { Vec::new() } else { plan.doubts.clone() };
+    let details =
+        BTreeSet::from_iter(plan.observation.unobserved().values().filter_map(|it| it.detail.as_deref()));
+    let is_untold = |doubt: &&String| !details.iter().any(|detail| doubt.contains(detail));
+    let mut lines = Vec::from_iter(plan.doubts.iter().filter(is_untold).cloned());
     if let count @ 1.. = plan.unread().count() {
         lines.push(format!("Not read, because of -refresh=false: {}.", counted(count, "object")));
     }

@@ -55,10 +55,20 @@ impl Client<'_> {
         let id = |it: &Snapshot| self.provider.server_id(self.type_name(), &it.value.unmarked_deep());
         match seen {
             Seen::Present(now) if id(now).is_some_and(|now| Some(now) == id(known)) => Finding::Identified,
+            Seen::Present(now) if self.is_blanked(known, now) => Finding::Missing,
             Seen::Present(_) => Finding::Present,
             Seen::Absent => Finding::Missing,
             Seen::Hole(_) => Finding::Unread,
         }
+    }
+
+    /// Some types, such as `vault_policy`, read a missing object as one that lacks a required argument.
+    fn is_blanked(&self, known: &Snapshot, now: &Snapshot) -> bool {
+        let has = |it: &Snapshot, name| {
+            it.value.get(name).is_some_and(|it| !it.is_null() && it.as_str() != Some(""))
+        };
+        let mut required = self.schema.block.attributes.iter().filter(|(_, it)| it.required && !it.sensitive);
+        required.any(|(name, _)| has(known, name) && !has(now, name))
     }
 }
 

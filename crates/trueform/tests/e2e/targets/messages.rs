@@ -9,7 +9,7 @@ fn one_denied_credential_on_many_objects_is_explained_once() {
     project.trueform("apply -auto-approve -verify=false").exits(0);
     project.write(
         "more.tf",
-        "resource \"terraform_data\" \"d\" {\n count = 50\n input = vault_policy.t[0].id\n}\n",
+        "resource \"terraform_data\" \"d\" {\n count = 50\n input = vault_kv_secret.t[0].id\n}\n",
     );
     things.contents().failure = Some((403, usize::MAX));
     let apply =
@@ -31,7 +31,7 @@ fn the_status_and_strictness_can_be_set_for_a_run_or_a_repository() {
     for line in ["apply saved", "apply -auto-approve"] {
         project.trueform(line).exits(1).says("a strict run changes nothing");
     }
-    assert_eq!(project.recorded(), ["vault_policy.t[0]"]);
+    assert_eq!(project.recorded(), ["vault_kv_secret.t[0]"]);
 }
 
 #[test]

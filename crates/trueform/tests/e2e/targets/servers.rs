@@ -23,13 +23,28 @@ fn one_object_is_not_made_again_on_a_server_that_the_environment_names() {
         "apply",
         "destroy",
         "apply -refresh=false -var size=2",
-        "apply -target=vault_policy.t[1] -var size=2",
+        "apply -target=vault_kv_secret.t[1] -var size=2",
     ] {
         project.trueform(&format!("{line} -auto-approve")).exits(3).says(&change).says("-rebind");
     }
+    other.contents().failure = Some((400, 1));
+    project.trueform("plan").exits(3).says("read failed").says(&change);
     assert_eq!((other.ids().len(), project.recorded().len()), (0, 1));
     project.trueform("apply -auto-approve -rebind").exits(0).says("1 added");
     project.trueform("plan -detailed-exitcode").exits(0);
+}
+
+#[test]
+fn an_object_that_reads_as_blank_shows_nothing_of_its_server() {
+    let (home, other) = (Things::start(), Things::start());
+    let mut project = home.project(0);
+    project.write("policy.tf", "resource \"vault_policy\" \"p\" {\n name = \"p\"\n policy = \"#\"\n}\n");
+    project.trueform("apply -auto-approve").exits(0);
+    home.contents().things.clear();
+    project.trueform("apply -auto-approve").exits(0).says("1 changed");
+    project.set_env("VAULT_ADDR", &other.server.url);
+    project.trueform("apply -auto-approve").exits(3).says("target at another address");
+    assert!(other.ids().is_empty());
 }
 
 #[test]
@@ -49,7 +64,8 @@ fn objects_that_all_read_as_missing_are_forgotten_only_on_request() {
     let (things, project) = applied(2);
     project.trueform("plan -destroy -out=saved").exits(0);
     things.contents().failure = Some((404, usize::MAX));
-    for line in ["apply saved", "destroy -auto-approve", "destroy -auto-approve -target=vault_policy.t[0]"] {
+    for line in ["apply saved", "destroy -auto-approve", "destroy -auto-approve -target=vault_kv_secret.t[0]"]
+    {
         project.trueform(line).exits(3).says("all 2 recorded objects read as missing");
         assert_eq!(project.recorded().len(), 2);
     }
@@ -88,6 +104,6 @@ fn a_plan_without_a_refresh_says_what_it_did_not_read() {
     plan.says("Not read, because of -refresh=false: 2 objects").never_says("infrastructure matches");
     assert_eq!(
         project.plan_json("-refresh=false", 0)["unread"],
-        json!(["vault_policy.t[0]", "vault_policy.t[1]"])
+        json!(["vault_kv_secret.t[0]", "vault_kv_secret.t[1]"])
     );
 }

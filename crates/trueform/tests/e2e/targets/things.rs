@@ -1,4 +1,4 @@
-//! Vault's API for policies, as a target that has an address and no identity.
+//! Vault's API for secrets and policies, as a target that has an address and no identity.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -35,7 +35,7 @@ impl Things {
             }
             match &*request.method {
                 "GET" => match things.get(id) {
-                    Some(policy) => return (200, format!(r#"{{"data":{policy}}}"#)),
+                    Some(thing) => return (200, format!(r#"{{"data":{thing}}}"#)),
                     None => return (404, r#"{"errors":[]}"#.to_owned()),
                 },
                 "DELETE" => things.remove(id),
@@ -60,10 +60,10 @@ impl Things {
             r#"
             variable "size" {{ default = {size} }}
             variable "timeout" {{ default = 10 }}
-            resource "vault_policy" "t" {{
-              count  = var.size
-              name   = "t${{count.index}}"
-              policy = "path \"a\" {{}}"
+            resource "vault_kv_secret" "t" {{
+              count     = var.size
+              path      = "things/t${{count.index}}"
+              data_json = jsonencode({{ colour = "blue" }})
             }}
             "#
         ));
