@@ -75,9 +75,13 @@ fn demand(world: &World, looked: &Looked, address: &str, hole: &Unobserved) -> O
             .then_some("hole: refused look-up before a create that would overwrite"),
         HoleKind::Exists | HoleKind::NameTaken if is_unrecorded(hole) => {
             let name = taken_name(hole);
-            let (_, thing) = world.find_named(hole.type_name.as_deref()?, name)?;
+            let (id, thing) = world.find_named(hole.type_name.as_deref()?, name)?;
             if thing.owner != Owner::Us {
                 return Some("hole: a stranger's object has the name");
+            }
+            // The plan did not know the name, so it could not see the rename. The next one does.
+            if !world.is_planning && recorded_ids(state).contains(id) {
+                return Some("hole: the name proves at apply to be a recorded object's");
             }
             let is_unchecked =
                 intents.values().any(|it| it.is_unchecked && it.lookup_id.as_deref() == Some(name));

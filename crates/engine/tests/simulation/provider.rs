@@ -295,7 +295,7 @@ impl Provider for Simulated {
                 return refusal().into();
             }
             if is_name_refused(world, request) {
-                return Problem::error(NAME_TAKEN, "").into();
+                return Problem::error(NAME_TAKEN, text(request.planned, "name").unwrap_or_default()).into();
             }
             match world.strikes(|it| it.failed_changes, "failed change") {
                 true => fail_change(world, request),

@@ -31,11 +31,21 @@ impl User {
             Ending::Failed(errors, _) if errors.iter().all(|it| it.summary.starts_with("Cycle")) => {
                 self.use_fixed_login()
             }
-            // A replacement met its own name. It is planned for as long as something upstream is pending.
             Ending::Failed(errors, holes) if errors.iter().all(|it| it.summary == NAME_TAKEN) => {
-                Some(self.open(&holes, goal).or_else(|| self.use_fixed_login()).unwrap_or_default())
+                errors.iter().for_each(|error| self.change_name(&error.detail));
+                Some(self.open(&holes, goal).unwrap_or_default())
             }
             _ => None,
+        }
+    }
+
+    /// For a replacement that creates first, and met its own name.
+    fn change_name(&mut self, name: &str) {
+        for block in
+            self.blueprint.blocks.values_mut().filter(|it| name.starts_with(&format!("n{}-", it.number)))
+        {
+            block.revision += 2;
+            self.world.lock().note(format!("the user gives {} a new name", block.address()));
         }
     }
 
