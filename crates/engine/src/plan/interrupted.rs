@@ -64,7 +64,7 @@ impl Planner<'_, '_> {
         let seen = match name_in(intent) {
             Some(name) => match client.look_up(&name).await {
                 // It was there before this create began.
-                Seen::Present(_) if self.recorded_as(client, &name).is_some() => Seen::Absent,
+                Seen::Present(found) if self.is_recorded(client, &name, &found) => Seen::Absent,
                 Seen::Present(found)
                     if intent.is_unchecked
                         && !ways_out.adopt.covers(address)

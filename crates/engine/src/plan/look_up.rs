@@ -178,6 +178,18 @@ impl Planner<'_, '_> {
         self.first_here(client, named.get(name)?)
     }
 
+    /// Whether what was found under `name` has a record. One with another id is of an object that had the name before.
+    pub(super) fn is_recorded(&self, client: &Client, name: &Name, found: &Snapshot) -> bool {
+        let id = |object: &Value| Some(object.unmarked_deep().get("id")?.as_str()?.to_owned());
+        let has_its_id = |(address, record): (&ObjectAddress, &Record)| {
+            family(&address.instance.resource.type_name) == family(client.type_name())
+                && id(&self.last_known(address, record))
+                    .zip(id(&found.value))
+                    .is_none_or(|(was, now)| was == now)
+        };
+        self.recorded_as(client, name).is_some() && self.records_of(client).any(has_its_id)
+    }
+
     /// Types of different families, such as a manifest and a typed resource, spell one name differently.
     fn recorded_under_another_type(&self, client: &Client, object: &Value) -> Option<ObjectAddress> {
         let name = client.provider.common_name(client.type_name(), &object.unmarked_deep())?;
