@@ -1,5 +1,7 @@
 //! The real engine, over random graphs and edits, against a model cloud that fails, lies and crashes.
 //!
+//! Nothing may be lost (`cloud`, `audit`), and there may be no false alarm (`alarms`).
+//!
 //! Each seed is one scenario of several runs. `SIMULATION_SEED=17` replays one and prints its trace
 //! (with `--nocapture`), and `SIMULATION_SEED=0..50000` searches a range.
 
@@ -27,7 +29,7 @@ use world::{Defect, Shared, Tally};
 
 const SEEDS: Range<u64> = 0..2000;
 /// Later seeds that have found a bug which those miss.
-const RARE_SEEDS: [u64; 6] = [2541, 2697, 2828, 3393, 4452, 5903];
+const RARE_SEEDS: [u64; 3] = [13873, 29458, 34592];
 const THREADS: usize = 2;
 
 fn play(seed: u64, defect: Option<Defect>) -> Shared {
