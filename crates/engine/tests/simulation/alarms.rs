@@ -2,7 +2,6 @@
 //!
 //! Each is checked against what is really in the cloud, and never by asking the engine's own rule.
 
-use trueform_binding::Standing;
 use trueform_observe::{Observation, Reason, Unobserved};
 use trueform_plan::{HoleKind, Plan};
 use trueform_state::State;
@@ -111,8 +110,8 @@ fn doubt(world: &World, recorded: &Recorded, kind: HoleKind) -> Option<&'static 
         && (binding.identity.name != home.identity() || binding.authorities != home.authorities());
     match kind {
         HoleKind::WrongTarget | HoleKind::UnidentifiedTarget => {
-            let is_outranked = binding.standing == Standing::Inherited && left > 0;
-            (is_of_former_home && !is_outranked).then_some("hole: the target was replaced")
+            // If any object is left, a peer has moved it there, and that outranks the binding.
+            (is_of_former_home && left == 0).then_some("hole: the target was replaced")
         }
         _ if has_identity || is_identified => None,
         HoleKind::MovedTarget => {
