@@ -25,12 +25,14 @@ pub(super) enum LookUp {
     Hole(Unobserved),
 }
 
+type Recorded<Key> = Rc<HashMap<Key, Vec<ObjectAddress>>>;
+
 /// The recorded objects that a look-up could find. Each part is made when it is first needed.
 #[derive(Default)]
 pub(super) struct Index {
     /// By provider and family of types.
-    by_name: HashMap<(ProviderSource, String), Rc<HashMap<Name, Vec<ObjectAddress>>>>,
-    by_common_name: HashMap<ProviderSource, Rc<HashMap<String, Vec<ObjectAddress>>>>,
+    by_name: HashMap<(ProviderSource, String), Recorded<Name>>,
+    by_common_name: HashMap<ProviderSource, Recorded<String>>,
     /// The configurations that have a record whose block is gone.
     with_dropped_blocks: Option<HashSet<Arc<ProviderAddress>>>,
 }

@@ -57,13 +57,15 @@ pub(crate) struct Baseline<'w> {
     pub unconfirmed: BTreeMap<Route, Unconfirmed>,
 }
 
+/// `None` for a provider with no outside world.
+type Asked = tokio::sync::OnceCell<Option<Rc<Target>>>;
+
 /// Each walk asks anew: a warm provider's target can change between two of them.
 #[derive(Default)]
 pub(crate) struct Targets<'w> {
     baseline: Baseline<'w>,
     declared: RefCell<HashMap<ProviderAddress, Declared>>,
-    /// `None` for a provider with no outside world.
-    asked: RefCell<HashMap<Arc<ProviderAddress>, Rc<tokio::sync::OnceCell<Option<Rc<Target>>>>>>,
+    asked: RefCell<HashMap<Arc<ProviderAddress>, Rc<Asked>>>,
     findings: RefCell<HashMap<Subject, (Route, Finding)>>,
     /// The arguments of recorded instances, where their records may have to speak for the target.
     arguments: RefCell<HashMap<ObjectAddress, Value>>,
