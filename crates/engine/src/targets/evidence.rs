@@ -267,8 +267,15 @@ impl Walk<'_> {
         if let Some(unconfirmed) = Unconfirmed::of(&decide(&evidence), self) {
             return Err(unconfirmed);
         }
-        let may_have_older_records = recorded.standing == Standing::New && !is_whole;
-        let standing = if may_have_older_records { Standing::New } else { Standing::Confirmed };
+        let standing = match recorded.standing {
+            // It may still have records of the target before.
+            Standing::New if !is_whole => Standing::New,
+            // The identity is carried over unread, so it is no surer than it was.
+            Standing::Inherited if now.identity.name.is_none() && recorded.identity.name.is_some() => {
+                Standing::Inherited
+            }
+            _ => Standing::Confirmed,
+        };
         Ok(Binding { standing, ..now.clone().over(recorded) })
     }
 
