@@ -88,7 +88,8 @@ pub fn decide(evidence: &Evidence) -> Verdict {
     if !differences.is_empty() && reads.missing + reads.unread + reads.intended > 0 {
         return Verdict::InDoubt(Doubt::Moved(differences));
     }
-    if reads.missing >= 2 && reads.present + reads.unread == 0 && recorded.standing != Standing::New {
+    // A read that failed does not speak for the target.
+    if reads.missing >= 2 && reads.present == 0 && recorded.standing != Standing::New {
         return Verdict::InDoubt(Doubt::AllMissing(reads.missing));
     }
     Verdict::Confirmed
@@ -102,6 +103,13 @@ impl Evidence<'_> {
         let worst = Reads { missing: rest.missing + count, ..rest };
         let is_confirmed = |reads| decide(&Self { reads, ..*self }) == Verdict::Confirmed;
         is_confirmed(best) != is_confirmed(worst)
+    }
+
+    /// How the address has changed, as a clause, if neither an identity nor a server's id vouches for the new one.
+    pub fn unproven_move(&self) -> Option<String> {
+        let is_proven = self.current.binding.identity.name.is_some() || self.reads.identified > 0;
+        let differences = differences(self.recorded, &self.current.binding);
+        (!is_proven && !differences.is_empty()).then(|| clauses(&differences))
     }
 
     fn mismatch(&self) -> Option<Mismatch> {
@@ -166,6 +174,14 @@ impl fmt::Display for Mismatch {
     }
 }
 
+fn clauses(differences: &[Difference]) -> String {
+    let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| "not set".to_owned());
+    let clause = |Difference { part, was, now }: &Difference| {
+        format!("{part} is {}, but was {}", shown(now), shown(was))
+    };
+    Vec::from_iter(differences.iter().map(clause)).join("; ")
+}
+
 fn source(is_expected: bool) -> &'static str {
     if is_expected { "expected" } else { "recorded" }
 }
@@ -179,17 +195,9 @@ impl fmt::Display for Doubt {
                 cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
             }
             Self::Moved(differences) => {
-                let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| "not set".to_owned());
-                let clauses = differences.iter().map(|Difference { part, was, now }| {
-                    format!("{part} is {}, but was {}", shown(now), shown(was))
-                });
-                write!(
-                    f,
-                    "{}, and no object shows that it is the same target",
-                    Vec::from_iter(clauses).join("; ")
-                )
+                write!(f, "{}, and no object shows that it is the same target", clauses(differences))
             }
-            Self::AllMissing(count) => write!(f, "all {count} recorded objects read as missing"),
+            Self::AllMissing(count) => write!(f, "{count} recorded objects read as missing, and none as present"),
         }
     }
 }

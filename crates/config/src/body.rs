@@ -40,9 +40,16 @@ impl<'d> Parts<'d> {
 
     /// The nested blocks of a kind that takes `labels` labels.
     pub fn blocks(&mut self, kind: &'static str, labels: usize) -> Vec<Block> {
+        self.unchecked_blocks(kind)
+            .into_iter()
+            .filter(|block| has_labels(block, labels, self.diagnostics))
+            .collect()
+    }
+
+    /// With whatever labels they have.
+    pub fn unchecked_blocks(&mut self, kind: &'static str) -> Vec<Block> {
         self.asked.push(kind);
-        let found: Vec<Block> = self.body.blocks.extract_if(.., |block| &*block.kind.text == kind).collect();
-        found.into_iter().filter(|block| has_labels(block, labels, self.diagnostics)).collect()
+        self.body.blocks.extract_if(.., |block| &*block.kind.text == kind).collect()
     }
 
     /// A nested block that may be written once.

@@ -41,7 +41,7 @@ impl ProjectBlock {
         let scan = parts.list("scan");
         let scan = scan.iter().filter_map(|expr| body::constant_text(expr, parts.diagnostics)).collect();
         let mut expectations: Vec<Expectation> = Vec::new();
-        for block in parts.blocks("expect", 1) {
+        for block in parts.unchecked_blocks("expect") {
             match Expectation::decode(block, parts.diagnostics) {
                 Some(new) if expectations.iter().any(|other| other.provider == new.provider) => {
                     let detail = format!("{} has one already. Merge them.", new.provider);
@@ -66,6 +66,10 @@ impl ProjectBlock {
 
 impl Expectation {
     fn decode(block: Block, diagnostics: &mut Diagnostics) -> Option<Self> {
+        // Its one label is no plain name if it has an alias.
+        if block.labels.len() != 1 && !has_labels(&block, 1, diagnostics) {
+            return None;
+        }
         let (label, span) = (&block.labels[0], block.body.span);
         let name = Expr { kind: ExprKind::Literal(Value::string(label.text.clone())), span: label.span };
         let provider = ProviderRef::decode(name, diagnostics)?;

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use trueform_address::{InstanceAddress, Mode, ProviderAddress};
 use trueform_binding::Binding;
+use trueform_plan::HoleKind;
 use trueform_schema::Schema;
 use trueform_state::{Record, State};
 use trueform_syntax::{Diagnostic, Diagnostics};
@@ -165,6 +166,12 @@ impl Importer<'_, '_> {
                 .into()
         };
         let client = client.map_err(|cause| match cause {
+            Unusable::Hole(entry) if HoleKind::of(&entry).is_some_and(HoleKind::yields_to_rebind) => {
+                refusal(format!(
+                    "{}. If the target is the right one, first run `trueform refresh -rebind`",
+                    entry.render(&wanted.id)
+                ))
+            }
             Unusable::Hole(entry) => refusal(entry.render(&wanted.id)),
             Unusable::Held(hold) => refusal(format!("It cannot be read yet, because {hold}")),
             Unusable::Invalid => Vec::new(),

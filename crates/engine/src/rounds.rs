@@ -110,6 +110,14 @@ impl Rounds<'_> {
         let (mut outcome, mut rounds) =
             (Outcome::default(), Rounds { limit: 1, verify: verifies, approve: &mut |_, _| true });
         rounds.round(session, plan, Vec::new(), &mut options, &mut outcome).await;
+        // What was deferred often turns out to need no change.
+        if outcome.verdict == Verdict::Incomplete && outcome.may_progress && !plan.has_holes() {
+            let (next, _) = session.verify(&options).await;
+            if next.is_some_and(|next| next.is_complete() && !next.has_changes()) {
+                (outcome.verdict, outcome.remaining) = (Verdict::Complete, Vec::new());
+                return outcome;
+            }
+        }
         if verifies {
             verify(session, options, &mut outcome).await;
         }

@@ -12,7 +12,7 @@ pub enum HoleKind {
     UnidentifiedTarget,
     /// Its address has changed.
     MovedTarget,
-    /// All of its recorded objects read as missing.
+    /// Several of its recorded objects read as missing, and none as present.
     EmptyTarget,
     ProviderRemoved,
     ProviderFailed,
@@ -63,6 +63,10 @@ impl HoleKind {
             Self::Interrupted => "create interrupted",
             Self::NotLookedFor => "not looked for",
         }
+    }
+
+    pub fn yields_to_rebind(self) -> bool {
+        matches!(self, Self::WrongTarget | Self::UnidentifiedTarget | Self::MovedTarget | Self::EmptyTarget)
     }
 
     pub fn hole(self, reason: Reason, detail: impl Into<String>) -> Unobserved {

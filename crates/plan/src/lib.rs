@@ -56,6 +56,9 @@ pub struct Plan {
     pub observation: Observation,
     /// The targets that it confirmed. An apply refuses any other.
     pub targets: BTreeMap<ProviderAddress, Binding>,
+    /// In place of those, for the providers that are configured from an object which it makes anew.
+    #[serde(default)]
+    pub renewed_targets: BTreeMap<ProviderAddress, Binding>,
     /// A sentence on each target that is in doubt, though it may have no hole.
     #[serde(default)]
     pub doubts: Vec<String>,

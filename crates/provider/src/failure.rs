@@ -92,6 +92,9 @@ const PASSING: &[&str] = &[
     "unexpected eof",
 ];
 
+/// The provider did look, or could not run the user's own program. These outrank all others.
+const ANSWERED: &[&str] = &["couldn't find resource", "executable", "no such file or directory"];
+
 /// The words after which a number is an HTTP status.
 const BEFORE_STATUS: &[&str] = &["code", "error", "http", "returned", "status", "statuscode"];
 
@@ -140,6 +143,20 @@ impl Problem {
         })
     }
 
+    /// The same for a query, whose error may quote its `arguments`: a role may be called `unauthenticated`.
+    pub fn obstacle_to_query(&self, arguments: &[&str]) -> Option<Reason> {
+        let misleads = |text: &&&str| Problem::error("", **text).obstacle().is_some();
+        let cut = |text: &str| {
+            arguments.iter().filter(misleads).fold(text.to_owned(), |text, it| text.replace(it, ""))
+        };
+        let own = Self { summary: cut(&self.summary), detail: cut(&self.detail), ..self.clone() };
+        let prose = Prose::of(&own);
+        // A program that fetches credentials can be missing too.
+        let is_answer =
+            prose.says(ANSWERED) && !prose.says(&["credential", "dial "]) && self.nature == Nature::Ordinary;
+        own.obstacle().filter(|_| !is_answer)
+    }
+
     /// Whether the same read may well work in a moment.
     pub fn is_transient(&self) -> bool {
         let prose = Prose::of(self);
@@ -153,6 +170,24 @@ mod tests {
     use Reason::*;
 
     use super::*;
+
+    #[test]
+    fn a_name_in_a_query_is_not_the_cause_of_its_failure() {
+        for (text, argument, obstacle) in [
+            ("reading IAM Role (unauthenticated-usr): NoSuchEntity", "unauthenticated-usr", None),
+            (
+                "reading IAM Role (unauthenticated-usr): AccessDenied",
+                "unauthenticated-usr",
+                Some(NoCredentials),
+            ),
+            ("open 403-forbidden.html: no such file or directory", "./403-forbidden.html", None),
+            ("The program must be executable: permission denied", "./run", None),
+            ("getting credentials: exec: executable aws not found", "web", Some(NoCredentials)),
+            ("https response error StatusCode: 503", "error", Some(ReadFailed)),
+        ] {
+            assert_eq!(Problem::error("Failed", text).obstacle_to_query(&[argument]), obstacle, "{text}");
+        }
+    }
 
     #[test]
     fn prose_tells_what_kept_a_read_from_looking_and_whether_to_try_again() {

@@ -18,7 +18,10 @@ pub enum Command {
 /// `subject` is the hole's address, or a placeholder for several.
 pub(crate) fn way_out(name: &str, hole: &Unobserved, subject: &str, command: Command) -> String {
     let (remedy, flag) = remedies(hole, subject);
-    match (flag.filter(|_| is_managed(name) || is_about_target(hole)), command) {
+    match (
+        flag.filter(|_| is_managed(name) || HoleKind::of(hole).is_some_and(HoleKind::yields_to_rebind)),
+        command,
+    ) {
         (Some(flag), Command::Planning) => format!("{remedy} {flag}"),
         (Some(_), Command::SavedPlan) => {
             format!("{remedy} Then make a new plan, which names any other way out.")
@@ -33,15 +36,10 @@ pub(crate) fn is_managed(name: &str) -> bool {
     name.contains(" (deposed") || name.parse().is_ok_and(|address: InstanceAddress| address.is_managed())
 }
 
-fn is_about_target(hole: &Unobserved) -> bool {
-    use HoleKind::*;
-    matches!(HoleKind::of(hole), Some(WrongTarget | UnidentifiedTarget | MovedTarget | EmptyTarget))
-}
-
 /// How to remove the cause, and how to give one's word instead.
 fn remedies(hole: &Unobserved, subject: &str) -> (&'static str, Option<String>) {
     let rebind = |condition: &str| {
-        Some(format!("If {condition}, give -rebind: what is missing there is then created."))
+        Some(format!("If {condition}, give -rebind: what is missing there then counts as gone."))
     };
     let absent = |condition: &str| Some(format!("If {condition}, give -accept-absent={subject}."));
     match (HoleKind::of(hole), hole.reason) {

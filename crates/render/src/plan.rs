@@ -197,13 +197,16 @@ fn conclusion(plan: &Plan, changes_no_object: bool, style: Style) -> String {
         _ if !is_whole && !plan.has_changes() => {
             "\nThe plan is incomplete, and has nothing that can be applied now.\n".to_owned()
         }
+        _ if plan.is_refused() => {
+            "\nThe plan is incomplete, and a strict run applies none of it.\n".to_owned()
+        }
         _ if !is_whole => "\nThe plan is incomplete. Applying it makes only the changes shown.\n".to_owned(),
         _ if !changes_no_object => String::new(),
         _ if plan.has_changes() => {
             "\nApplying this plan updates the state, and changes no real infrastructure.\n".to_owned()
         }
         _ if !plan.doubts.is_empty() => {
-            "\nWhat was read there needs no change, but may not be what you declared.\n".to_owned()
+            "\nNothing is planned, but that target may not have what you declared.\n".to_owned()
         }
         Goal::Match if plan.unread().next().is_some() => unchanged("The state matches the configuration."),
         _ if plan.changes.iter().any(|change| change.hold.is_some()) => {

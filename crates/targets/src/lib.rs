@@ -90,6 +90,7 @@ impl Factory for Informed {
             table: self.table,
             surroundings: self.surroundings.clone(),
             configured: Default::default(),
+            has_shown_landmark: Default::default(),
         }))
     }
 }

@@ -1,6 +1,6 @@
 //! A running plugin, together with its table.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use trueform_binding::{Binding, Current, Identity};
@@ -22,6 +22,8 @@ pub struct Target {
     pub table: &'static Table,
     pub surroundings: Arc<Surroundings>,
     pub configured: Mutex<Option<Configured>>,
+    /// Set once its cluster has answered for its identity, if only with a refusal.
+    pub has_shown_landmark: OnceLock<()>,
 }
 
 #[derive(Clone)]
@@ -201,6 +203,9 @@ impl Provider for Target {
     }
 
     async fn witness(&self, type_name: &str, last_known: &Value) -> Result<(), Problem> {
+        if self.table.platform == Platform::Kubernetes {
+            return cluster::confirm_absence(self).await;
+        }
         if self.table.witness(type_name).is_none() || self.table.look_up(type_name).is_none() {
             return self.confirm_absence(type_name, last_known).await;
         }

@@ -107,11 +107,14 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
     };
     if let Some(path) = &flags.out {
         plan.configuration_json = configuration_json(&run);
+        let (is_refused, shown) = (plan.is_refused(), path.display());
         save(&run, &run.to_saved(plan)?, path)?;
-        context.console.say(&format!(
-            "\nSaved the plan to: {0}\n\nTo perform exactly these actions, run:\n    trueform apply {0:?}\n",
-            path.display()
-        ));
+        context.console.say(&format!("\nSaved the plan to: {shown}\n"));
+        if !is_refused {
+            context
+                .console
+                .say(&format!("\nTo perform exactly these actions, run:\n    trueform apply {shown:?}\n"));
+        }
     } else {
         // The process is about to end, which frees it sooner.
         std::mem::forget(plan);

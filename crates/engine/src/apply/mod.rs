@@ -11,7 +11,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress, Target};
-use trueform_binding::Binding;
 use trueform_config::Output;
 use trueform_observe::{Observation, Unobserved};
 use trueform_plan::{Action, Change, Event, Goal, Hold, Plan, Pruned, Totals};
@@ -73,14 +72,13 @@ pub(crate) fn walk_of<'w>(
         engine.host.environment(Some(plan.time), true),
         variables,
     );
-    let replaced = replaced_targets(graph, plan);
-    let kept = plan.targets.iter().filter(|(provider, _)| !replaced.contains(&provider.without_key()));
+    let kept = plan.targets.iter().filter(|(provider, _)| !plan.renewed_targets.contains_key(provider));
     let mut planned: HashMap<_, _> =
         kept.clone().map(|(provider, _)| (provider.clone(), BTreeSet::new())).collect();
     for (provider, type_name) in changed {
         planned.get_mut(provider).map(|types| types.insert(type_name.clone()));
     }
-    let mut bindings = bindings_during_apply(graph, plan);
+    let mut bindings = bindings_during_apply(plan);
     bindings.extend(kept.map(|(provider, binding)| (provider.clone(), binding.clone())));
     walk.targets =
         Targets::new(Baseline { state: Some(&plan.prior), bindings, planned, ..Baseline::default() });
@@ -88,33 +86,10 @@ pub(crate) fn walk_of<'w>(
     walk
 }
 
-/// A target that the apply makes anew is whichever it then finds.
-fn bindings_during_apply(graph: &Graph, plan: &Plan) -> targets::Bindings {
-    let (mut bindings, replaced) = (plan.prior.extension.bindings.clone(), replaced_targets(graph, plan));
-    if !replaced.is_empty() {
-        let recorded = plan.prior.objects.values().map(|record| &*record.provider);
-        let providers = Vec::from_iter(
-            recorded.chain(bindings.keys()).filter(|it| replaced.contains(&it.without_key())).cloned(),
-        );
-        bindings.extend(providers.into_iter().map(|provider| (provider, Binding::open())));
-    }
+fn bindings_during_apply(plan: &Plan) -> targets::Bindings {
+    let mut bindings = plan.prior.extension.bindings.clone();
+    bindings.extend(plan.renewed_targets.clone());
     bindings
-}
-
-/// The providers that are configured from an object which the plan makes anew. Their bindings follow it.
-fn replaced_targets<'g>(graph: &'g Graph, plan: &Plan) -> HashSet<&'g ProviderAddress> {
-    let vanished: HashSet<_> =
-        plan.drift.iter().filter(|it| it.action == Action::Delete).map(|it| &it.address).collect();
-    let renewed = plan.actionable().filter(|it| {
-        it.action.is_replace() || (it.action == Action::Create && vanished.contains(&it.address))
-    });
-    let blocks: HashSet<_> =
-        renewed.filter_map(|change| Some(graph.declaration(&change.address.instance)?.id)).collect();
-    let providers = graph
-        .providers
-        .iter()
-        .filter(|(_, node)| !blocks.is_empty() && graph.ancestors(**node).any(|it| blocks.contains(&it)));
-    providers.map(|(address, _)| address).collect()
 }
 
 pub(crate) async fn run(
@@ -128,7 +103,7 @@ pub(crate) async fn run(
     let walk = walk_of(engine, graph, plan, plan.goal, given, changed);
     order::arrange(&walk, plan)?;
     let mut state = plan.prior.clone();
-    state.extension.bindings = bindings_during_apply(graph, plan);
+    state.extension.bindings = bindings_during_apply(plan);
     for output in plan.outputs.iter().filter(|output| output.action == Action::Delete) {
         state.outputs.remove(&output.name);
     }

@@ -219,6 +219,12 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
     fn protect(&mut self, target: &ObjectAddress, held: &Change, blocker: &Blocker) -> bool {
         let is_late = target.deposed.is_some()
             || self.planner.base.objects.get(target).is_some_and(|it| it.create_before_destroy);
+        let walk = self.planner.walk;
+        let is_only_recorded = |change: &Change| {
+            let block = walk.graph.declaration(&target.instance).map(|it| it.block);
+            !walk.targets.has_target(&change.provider)
+                && block.is_some_and(|block| !block.provisioners.iter().any(|it| it.on_destroy))
+        };
         let Some(Entry { change, .. }) =
             self.entries.get_mut(target).filter(|entry| entry.change.hold.is_none())
         else {
@@ -232,6 +238,12 @@ impl<'h, 'p, 'w> Holder<'h, 'p, 'w> {
                     self.staying.push((change.clone(), blocker.clone()));
                 }
                 return false;
+            }
+            // A provider's generated password, say. Nothing real is taken from under what is held.
+            Action::DeleteThenCreate
+                if held.hold == Some(Hold::UnknownProvider) && is_only_recorded(change) =>
+            {
+                return true;
             }
             Action::DeleteThenCreate if held.hold.as_ref().is_some_and(starts_deferral) => {
                 self.refuse(target, &held.address);

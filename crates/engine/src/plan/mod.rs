@@ -16,6 +16,7 @@ mod managed;
 mod moves;
 mod observe;
 mod outputs;
+mod renewed;
 mod scan;
 
 use std::cell::{OnceCell, RefCell};
@@ -151,10 +152,11 @@ async fn pass(
         walk.close_leases().await;
         return Pass::Again(learnt);
     }
-    let mut scan = None;
+    let (mut scan, mut renewed_targets) = Default::default();
     if !walk.has_errors() {
         planner.hold_harmful_changes();
         planner.check_protection();
+        renewed_targets = planner.renewed_targets().await;
         scan = planner
             .scan()
             .await
@@ -164,7 +166,7 @@ async fn pass(
     }
     walk.close_leases().await;
     Pass::Done(
-        (!walk.has_errors()).then(|| Box::new(Plan { scan, ..planner.into_plan() })),
+        (!walk.has_errors()).then(|| Box::new(Plan { scan, renewed_targets, ..planner.into_plan() })),
         walk.take_diagnostics(),
     )
 }
@@ -408,6 +410,7 @@ impl<'p, 'w> Planner<'p, 'w> {
             drift,
             observation: self.observation.take(),
             targets,
+            renewed_targets: Default::default(),
             doubts: self.doubts(),
             is_strict: self.is_strict,
             skips_refresh: !self.options.refresh,

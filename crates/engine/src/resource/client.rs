@@ -142,8 +142,8 @@ impl<'a> Client<'a> {
 
     /// The same for a data source or an ephemeral resource. Where the provider did look, as for a VPC that
     /// nothing matches, the mistake is in the configuration.
-    pub fn accept_query<T>(&self, answer: Answer<T>) -> Outcome<Result<T, Unobserved>> {
-        match answer.has_errors() && holes::obstacle(&answer.problems).is_none() {
+    pub fn accept_query<T>(&self, answer: Answer<T>, config: &Value) -> Outcome<Result<T, Unobserved>> {
+        match answer.has_errors() && !holes::kept_from_looking(&answer.problems, config) {
             true => Err(self.errors(&answer.problems)),
             false => Ok(self.accept_read(answer)),
         }

@@ -56,9 +56,10 @@ impl Instance<'_, '_> {
             return Ok(Opened::Later(None));
         }
         let underway = self.walk.begin(self.object(), Activity::Open, None);
-        let (value, lease) = match client
-            .accept_query(client.retrying(|| client.provider.open(client.type_name(), &unmarked)).await)?
-        {
+        let (value, lease) = match client.accept_query(
+            client.retrying(|| client.provider.open(client.type_name(), &unmarked)).await,
+            &unmarked,
+        )? {
             Ok(opened) => opened,
             Err(entry) => return Ok(Opened::Hole(entry)),
         };

@@ -144,13 +144,14 @@ impl Client<'_> {
         let answer = self.retrying(|| self.provider.read_named_data(request)).await;
         // A check only warns, and an observation gives a verdict on everything else.
         let never_fails = self.walk.is_observing || self.resource.is_some_and(|it| it.block.check.is_some());
-        let seen = match if never_fails { self.accept_read(answer) } else { self.accept_query(answer)? } {
-            Err(hole) => Seen::Hole(hole),
-            Ok(value) if value.is_null() => {
-                Seen::Hole(Unobserved::new(Reason::ReadFailed).detail("the provider returned nothing"))
-            }
-            Ok(value) => self.present(Object::new(value), config),
-        };
+        let seen =
+            match if never_fails { self.accept_read(answer) } else { self.accept_query(answer, config)? } {
+                Err(hole) => Seen::Hole(hole),
+                Ok(value) if value.is_null() => {
+                    Seen::Hole(Unobserved::new(Reason::ReadFailed).detail("the provider returned nothing"))
+                }
+                Ok(value) => self.present(Object::new(value), config),
+            };
         if let Seen::Present(snapshot) = &seen {
             underway.finish(Some(&snapshot.value));
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress};
 use trueform_binding::{Binding, Evidence, Identity, Reads, Standing, Verdict, decide};
+use trueform_syntax::Diagnostic;
 use trueform_value::{Value, json};
 
 use super::{Route, Target, Targets, Unconfirmed};
@@ -83,8 +84,8 @@ impl Targets<'_> {
         }
     }
 
-    /// What the state has under one configuration, in order.
-    fn recorded_under(&self, provider: &ProviderAddress) -> &[Subject] {
+    /// What the state has under each configuration, in order.
+    fn subjects(&self) -> &HashMap<Arc<ProviderAddress>, Vec<Subject>> {
         let index = || {
             let mut subjects = HashMap::<_, Vec<_>>::new();
             let Some(state) = self.baseline.state else { return subjects };
@@ -97,7 +98,11 @@ impl Targets<'_> {
             }
             subjects
         };
-        self.subjects.get_or_init(index).get(provider).map_or(&[], Vec::as_slice)
+        self.subjects.get_or_init(index)
+    }
+
+    fn recorded_under(&self, provider: &ProviderAddress) -> &[Subject] {
+        self.subjects().get(provider).map_or(&[], Vec::as_slice)
     }
 
     pub fn has_records(&self, provider: &ProviderAddress) -> bool {
@@ -109,7 +114,7 @@ impl Targets<'_> {
         let findings = self.findings.borrow();
         let members = self.recorded_under(&route.recorded).iter().filter_map(|it| match findings.get(it) {
             Some((taken, finding)) => (taken == route).then_some((it, Some(*finding))),
-            None => route.is_own().then_some((it, None)),
+            None => (route.is_own() || self.successions.borrow().contains(route)).then_some((it, None)),
         });
         members.filter(|(subject, finding)| !self.is_declared_gone(subject, *finding)).collect()
     }
@@ -225,6 +230,22 @@ impl Walk<'_> {
         Unconfirmed::of(&decide(&evidence), self)
     }
 
+    /// The routes to `via` from the configurations that are gone, as after an alias was renamed.
+    pub(super) fn successions(&self, via: &Arc<ProviderAddress>) -> Vec<Route> {
+        let is_taken_over = |subject: &Subject| {
+            self.graph
+                .declaration(subject.instance())
+                .is_some_and(|it| self.graph.provider_address(it) == via)
+        };
+        let routes = self.targets.subjects().iter().filter(|(recorded, subjects)| {
+            self.graph.provider_node(recorded).is_none() && subjects.iter().any(is_taken_over)
+        });
+        let routes = routes.map(|(recorded, _)| Route { recorded: recorded.clone(), via: via.clone() });
+        let routes = BTreeSet::from_iter(routes);
+        self.targets.successions.borrow_mut().extend(routes.iter().cloned());
+        Vec::from_iter(routes)
+    }
+
     /// The binding to record, if the target is confirmed. With `may_read`, objects that the walk has not
     /// visited are read for as long as that could change the verdict.
     pub(super) async fn judge(
@@ -266,6 +287,13 @@ impl Walk<'_> {
         }
         if let Some(unconfirmed) = Unconfirmed::of(&decide(&evidence), self) {
             return Err(unconfirmed);
+        }
+        if let Some(change) = evidence.unproven_move() {
+            let detail = format!(
+                "For {}, {change}. Only the names of its objects, or your word, say that it is the same target.",
+                self.provider_name(&route.via)
+            );
+            self.report(Diagnostic::warning("A provider's address has changed", detail));
         }
         let standing = match recorded.standing {
             // It may still have records of the target before.

@@ -69,6 +69,8 @@ pub(crate) struct Targets<'w> {
     findings: RefCell<HashMap<Subject, (Route, Finding)>>,
     /// The arguments of recorded instances, where their records may have to speak for the target.
     arguments: RefCell<HashMap<ObjectAddress, Value>>,
+    /// The routes whose recorded configuration is gone.
+    successions: RefCell<HashSet<Route>>,
     /// The records and interrupted creates of each configuration.
     subjects: OnceCell<HashMap<Arc<ProviderAddress>, Vec<Subject>>>,
 }
@@ -211,9 +213,22 @@ impl Walk<'_> {
         target.verdict.replace(match baseline.unconfirmed.get(&route) {
             Some(known) => Some(Err(known.clone())),
             None if baseline.is_provisional => self.refute(&route, &target).map(Err),
-            None => Some(self.judge(&route, &target, true).await),
+            None => Some(self.judge_own(address, &target, true).await),
         });
         Some(Rc::new(target))
+    }
+
+    /// A configuration that has taken another's place has its evidence too.
+    async fn judge_own(
+        &self,
+        provider: &Arc<ProviderAddress>,
+        target: &Target,
+        may_read: bool,
+    ) -> Result<Binding, Unconfirmed> {
+        for route in self.successions(provider) {
+            self.judge(&route, target, may_read).await?;
+        }
+        self.judge(&Route::own(provider), target, may_read).await
     }
 
     /// The verdict on a provider's own target, from the reads so far. With `may_read`, from as many more as
@@ -223,7 +238,7 @@ impl Walk<'_> {
         let known = target.verdict.borrow().clone();
         let verdict = match known {
             Some(verdict) => verdict,
-            None => self.judge(&Route::own(provider), &target, may_read).await,
+            None => self.judge_own(provider, &target, may_read).await,
         };
         target.verdict.replace(Some(verdict.clone()));
         verdict.map(drop)

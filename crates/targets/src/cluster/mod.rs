@@ -9,6 +9,7 @@ mod client;
 use std::time::Duration;
 
 use trueform_binding::{Address, Binding, Current};
+use trueform_observe::Reason;
 use trueform_provider::Problem;
 use trueform_value::{Type, Value};
 
@@ -32,8 +33,33 @@ pub async fn kubernetes_binding(target: &Target, arguments: Arguments<'_>) -> Cu
     if !target.can_be_asked(arguments) {
         return binding.into();
     }
-    let name = [("metadata.name", Value::string(LANDMARK))];
-    identified(binding, || target.ask_for("kubernetes_namespace_v1", &name, "metadata.uid")).await
+    let current = identified(binding, || landmark_uid(target)).await;
+    let is_forbidden = current.failure.as_ref().is_some_and(|failure| failure.is_forbidden);
+    if current.failure.is_none() || is_forbidden {
+        _ = target.has_shown_landmark.set(());
+    }
+    current
+}
+
+async fn landmark_uid(target: &Target) -> Result<String, Problem> {
+    target
+        .ask_for("kubernetes_namespace_v1", &[("metadata.name", Value::string(LANDMARK))], "metadata.uid")
+        .await
+}
+
+/// The witness of every "not found". A gateway that has lost its cluster during a run says that of everything,
+/// and no cluster says it of its landmark.
+pub async fn confirm_absence(target: &Target) -> Result<(), Problem> {
+    let is_missing =
+        |problem: &Problem| says(problem, &["not found", "could not find the requested resource"]);
+    if target.has_shown_landmark.get().is_some()
+        && landmark_uid(target).await.is_err_and(|it| is_missing(&it))
+    {
+        let summary =
+            format!("the namespace {LANDMARK} reads as missing too, so this is not the cluster answering");
+        return Err(Problem { reason: Some(Reason::NoBinding), ..Problem::error(summary, "") });
+    }
+    Ok(())
 }
 
 /// This provider has no data source that could read a namespace.

@@ -1,5 +1,7 @@
 //! Kubernetes clusters.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
@@ -70,6 +72,40 @@ fn behind_a_gateway_that_answers_404_nothing_is_forgotten() {
         assert_eq!(project.recorded(), ["kubernetes_config_map_v1.old"]);
     }
     assert!(gateway.requests().iter().all(|request| request.method == "GET"));
+}
+
+#[test]
+fn a_gateway_that_begins_to_answer_404_at_the_delete_confirms_none() {
+    let namespace = Namespace::new(CONFIG_MAP);
+    let project = &namespace.project;
+    project.init_and_apply(Trueform);
+    let map = namespace.kubectl("get configmap settings --output=json").exits(0).stdout;
+    let landmark = namespace.kubectl("get namespace kube-system --output=json").exits(0).stdout;
+    let is_down = AtomicBool::new(false);
+    let gateway = Server::start(move |request| {
+        is_down.fetch_or(request.method == "DELETE", Ordering::SeqCst);
+        match request.path.ends_with("/kube-system") {
+            _ if is_down.load(Ordering::SeqCst) => (404, "404 page not found".to_owned()),
+            true => (200, landmark.clone()),
+            false => (200, map.clone()),
+        }
+    });
+    namespace.kubectl(&format!("config set-cluster test --server={}", gateway.url)).exits(0);
+    project.trueform("destroy -auto-approve").exits(1).says("The delete could not be confirmed");
+    assert_eq!(project.recorded(), ["kubernetes_config_map_v1.old"]);
+}
+
+#[test]
+fn an_alias_can_have_an_expected_identity() {
+    let namespace = Namespace::new(&CONFIG_MAP.replace("  data =", "  provider = kubernetes.east\n  data ="));
+    let project = &namespace.project;
+    project.write("east.tf", "variable \"uid\" {}\nprovider \"kubernetes\" { alias = \"east\" }\n");
+    project.write("main.trueform.hcl", "project {\n expect \"kubernetes.east\" { cluster = var.uid }\n}\n");
+    project.trueform("init").exits(0);
+    project.trueform("apply -auto-approve -var uid=another").exits(3).says("cluster another is expected");
+    let uid =
+        namespace.kubectl("get namespace kube-system --output=jsonpath={.metadata.uid}").exits(0).stdout;
+    project.trueform(&format!("apply -auto-approve -var uid={uid}")).exits(0).says("1 added");
 }
 
 #[test]

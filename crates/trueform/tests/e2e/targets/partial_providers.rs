@@ -51,6 +51,22 @@ fn the_binding_follows_a_server_that_is_replaced() {
 }
 
 #[test]
+fn a_new_login_stops_no_run_and_excuses_no_other_server() {
+    let (home, other) = (Things::start(), Things::start());
+    let mut project = home.project(2);
+    let login = provider("token_name = terraform_data.login.id");
+    project.write("provider.tf", &format!("resource \"terraform_data\" \"login\" {{}}\n{login}"));
+    project.trueform("apply -auto-approve").exits(0);
+    project.trueform("plan -replace=terraform_data.login -out=saved").exits(0);
+    project.trueform("apply saved").exits(0).says("1 added, 0 changed, 1 destroyed");
+    project.set_env("VAULT_ADDR", &other.server.url);
+    for line in ["apply -auto-approve -replace=terraform_data.login", "apply -auto-approve"] {
+        project.trueform(line).exits(3).says("target at another address");
+    }
+    assert!(other.ids().is_empty());
+}
+
+#[test]
 fn a_default_that_came_from_the_unknown_part_costs_a_round_and_no_error() {
     let project = Project::new(
         r#"

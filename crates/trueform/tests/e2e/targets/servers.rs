@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::things::Things;
+use super::things::{Things, provider};
 use crate::support::Project;
 
 fn applied(size: usize) -> (Things, Project) {
@@ -48,13 +48,30 @@ fn an_object_that_reads_as_blank_shows_nothing_of_its_server() {
 }
 
 #[test]
+fn a_renamed_alias_is_judged_by_the_binding_of_the_old_one() {
+    let ((home, mut project), other) = (applied(1), Things::start());
+    project.write("provider.tf", &provider("alias = \"x\""));
+    project.write("main.tf", &project.read("main.tf").replace("count ", "provider = vault.x\ncount "));
+    project.trueform("apply -auto-approve").exits(0);
+    project.write("provider.tf", &provider("alias = \"y\""));
+    project.write("main.tf", &project.read("main.tf").replace("vault.x", "vault.y"));
+    project.set_env("VAULT_ADDR", &other.server.url);
+    for line in ["", "-target=vault_kv_secret.t[1]"] {
+        project.trueform(&format!("apply -auto-approve -var size=2 {line}")).exits(3);
+        assert!(other.ids().is_empty());
+    }
+    project.set_env("VAULT_ADDR", &home.server.url);
+    project.trueform("apply -auto-approve -var size=2").exits(0).says("1 added");
+}
+
+#[test]
 fn a_new_address_of_the_same_server_and_a_new_timeout_stop_nothing() {
     let (things, mut project) = applied(2);
     things.contents().things.remove("t1");
     project.trueform("apply -auto-approve -var timeout=30").exits(0).says("1 added");
     project.trueform("plan -out=saved -var size=3").exits(0);
     project.set_env("VAULT_ADDR", things.server.url.replace("127.0.0.1", "localhost"));
-    project.trueform("apply saved").exits(0).says("1 added");
+    project.trueform("apply saved").exits(0).says("1 added").says("A provider's address has changed");
     things.contents().things.remove("t1");
     project.trueform("apply -auto-approve -var size=3").exits(0).says("1 added");
 }
@@ -66,7 +83,7 @@ fn objects_that_all_read_as_missing_are_forgotten_only_on_request() {
     things.contents().failure = Some((404, usize::MAX));
     for line in ["apply saved", "destroy -auto-approve", "destroy -auto-approve -target=vault_kv_secret.t[0]"]
     {
-        project.trueform(line).exits(3).says("all 2 recorded objects read as missing");
+        project.trueform(line).exits(3).says("2 recorded objects read as missing");
         assert_eq!(project.recorded().len(), 2);
     }
     *things.contents() = Default::default();
