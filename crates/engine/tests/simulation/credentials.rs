@@ -1,5 +1,5 @@
-//! Chooses where a run leads. A wrong target is chosen only where the design promises to notice it, so
-//! everything under "What is not caught" in `docs/targets.md` is ruled out here, and nowhere else.
+//! Chooses where a run leads. A wrong target is chosen only where the rule in `docs/targets.md` can notice it.
+//! `is_noticed` rules out the rest, such as those under "What is not caught".
 
 use std::collections::BTreeSet;
 
