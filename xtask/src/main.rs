@@ -19,7 +19,7 @@ Usage: cargo xtask TASK
 
   test [ARG...]  Install the test tools, start the servers and run the tests.
                  The arguments go to `cargo test`; without --package, the whole workspace is tested.
-  bench NAME     Run a benchmark: engine, sdk or status. docs/performance.md says what each measures.
+  bench NAME     Run a benchmark: backend, engine, sdk or status. docs/performance.md says what each measures.
   fuzz PARSER SECONDS
                  Fuzz one of hcl, json, expression, state, plan and msgpack. Findings go to crates/fuzz/findings.
   install        Only install the test tools, and print where they are. `test` then needs no network.

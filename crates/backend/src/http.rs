@@ -5,11 +5,11 @@
 //! read that finds the state unchanged.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use trueform_store::{LockError, Note};
+use trueform_store::{LockError, Note, PLAN_OPERATION};
 use ureq::http::{Method, Uri};
 
 use crate::lease::{self, Claim, Hold, Pulse, Remains, Trouble};
@@ -19,6 +19,12 @@ use crate::remote::{Locked, Service};
 use crate::web::{self, Reply, Retries, Trust, Web};
 
 const REDIRECTS: u32 = 10;
+const BEFORE_FIRST_WRITE: Duration = Duration::from_millis(500);
+/// Before each further attempt of a plan at the lock. Another plan holds it only for a moment.
+const PLAN_PAUSES: [Duration; 3] =
+    [Duration::from_millis(100), Duration::from_millis(400), Duration::from_millis(1500)];
+/// A server that checks the lock's id on each write makes asking needless, and most do.
+const CONFIRMED_FOR: Duration = Duration::from_secs(1);
 
 pub struct Http(Arc<Server>);
 
@@ -168,6 +174,25 @@ impl Service for Http {
         Err("the http backend holds one state and nothing else. Use s3, pg, kubernetes or local".to_owned())
     }
 
+    fn log(&self, _workspace: &str) -> Option<(String, Box<dyn Object>)> {
+        None
+    }
+
+    /// Taking the lock is the only way to learn who has it.
+    fn check_unlocked(&self, workspace: &str, lease: Duration) -> Result<bool, LockError> {
+        let attempt = || {
+            let claim = Claim::new(Note::new(self.location(workspace), PLAN_OPERATION), lease);
+            self.lock(workspace, &claim).map(|_| false)
+        };
+        for pause in PLAN_PAUSES {
+            match attempt() {
+                Err(LockError::Held { .. }) => std::thread::sleep(pause),
+                outcome => return outcome,
+            }
+        }
+        attempt()
+    }
+
     fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError> {
         let (server, note) = (self.0.clone(), claim.note.clone());
         let Some(route) = server.lock.clone() else {
@@ -187,7 +212,14 @@ impl Service for Http {
         let state = Box::new(State { server: server.clone(), lock_id: Some(note.id.clone()) });
         Ok(Locked {
             state,
-            holds: vec![Box::new(Lock { server, route, note, pulse: claim.pulse.clone(), is_lost: false })],
+            holds: vec![Box::new(Lock {
+                server,
+                route,
+                note,
+                pulse: claim.pulse.clone(),
+                is_lost: false,
+                confirmed: None,
+            })],
         })
     }
 
@@ -218,6 +250,10 @@ impl Object for State {
     }
 
     fn write(&mut self, bytes: &[u8], expected: Option<&str>) -> Result<Option<String>, String> {
+        // The first write covers whatever a 404 has hidden, so one more look follows after a while.
+        if expected.is_none() && self.read()?.is_none() {
+            std::thread::sleep(BEFORE_FIRST_WRITE);
+        }
         if version(&self.read()?) != expected {
             return Ok(None);
         }
@@ -251,6 +287,7 @@ struct Lock {
     note: Note,
     pulse: Arc<Pulse>,
     is_lost: bool,
+    confirmed: Option<Instant>,
 }
 
 impl Hold for Lock {
@@ -266,7 +303,11 @@ impl Hold for Lock {
     }
 
     fn confirm(&mut self) -> Result<(), Trouble> {
-        self.renew()
+        if self.confirmed.is_none_or(|last| last.elapsed() > CONFIRMED_FOR) {
+            self.renew()?;
+            self.confirmed = Some(Instant::now());
+        }
+        Ok(())
     }
 }
 

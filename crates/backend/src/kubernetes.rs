@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value as Json, json};
-use trueform_store::{LockError, Note};
+use trueform_store::{LockError, Note, SizeCheck};
 use ureq::http::{Method, Request, Response};
 
 use crate::lease::{self, Claim};
@@ -22,6 +22,7 @@ use crate::{background, causes, locked};
 const LIMIT: Duration = Duration::from_secs(60);
 const RETRIES: Retries =
     Retries { count: 3, first_pause: Duration::from_millis(200), longest_pause: Duration::from_secs(5) };
+const SECRET_BYTES: usize = 1 << 20;
 const WORKSPACE_LABEL: &str = "tfstateWorkspace";
 const LOCK_ANNOTATION: &str = "app.terraform.io/lock-info";
 
@@ -39,6 +40,7 @@ struct Cluster {
 enum Role {
     State,
     Side,
+    Log,
     Lock,
 }
 
@@ -48,6 +50,7 @@ struct Resource {
     workspace: String,
     /// As last seen. An update sends it back, so that what others have added to it stays.
     seen: Option<Json>,
+    was_refused: bool,
 }
 
 impl Kubernetes {
@@ -61,8 +64,14 @@ impl Kubernetes {
         })))
     }
 
-    fn resource(&self, role: Role, workspace: &str) -> Box<dyn Object> {
-        Box::new(Resource { cluster: self.0.clone(), role, workspace: workspace.to_owned(), seen: None })
+    fn resource(&self, role: Role, workspace: &str) -> Box<Resource> {
+        Box::new(Resource {
+            cluster: self.0.clone(),
+            role,
+            workspace: workspace.to_owned(),
+            seen: None,
+            was_refused: false,
+        })
     }
 }
 
@@ -110,11 +119,29 @@ impl Cluster {
         }
     }
 
+    /// A Secret in a namespace that does not exist reads like any other missing one.
+    fn check_namespace(&self) -> Result<(), String> {
+        let namespace = format!("/api/v1/namespaces/{}", web::escape(&self.namespace));
+        let mut answer = self.send(Method::GET, &namespace, None)?;
+        if answer.as_ref().is_err_and(|status| status["code"] == 403) {
+            let secret =
+                json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "generateName": "trueform-" } });
+            answer = self.send(Method::POST, &format!("{namespace}/secrets?dryRun=All"), Some(&secret))?;
+        }
+        match answer {
+            Err(status) if status["reason"] == "NotFound" => Err(format!(
+                "the namespace {:?} does not exist. Correct its name, or create it",
+                self.namespace
+            )),
+            _ => Ok(()),
+        }
+    }
+
     fn collection(&self, role: Role) -> String {
         let namespace = web::escape(&self.namespace);
         match role {
             Role::Lock => format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
-            Role::State | Role::Side => format!("/api/v1/namespaces/{namespace}/secrets"),
+            Role::State | Role::Side | Role::Log => format!("/api/v1/namespaces/{namespace}/secrets"),
         }
     }
 }
@@ -123,9 +150,33 @@ fn refusal(status: Json) -> String {
     format!("the cluster answered: {}", web::excerpt(status["message"].as_str().unwrap_or("no")))
 }
 
+fn packed(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    packer.write_all(bytes)?;
+    packer.finish()
+}
+
+fn fits_a_secret(bytes: &[u8]) -> Result<(), String> {
+    match if bytes.len() < SECRET_BYTES / 2 { 0 } else { packed(bytes).map_err(|it| it.to_string())?.len() } {
+        ..=SECRET_BYTES => Ok(()),
+        length => Err(format!(
+            "it takes {length} bytes after gzip, and a Secret holds {SECRET_BYTES}. Change the backend and run \
+             `trueform init -migrate-state`, or split the configuration"
+        )),
+    }
+}
+
 impl Service for Kubernetes {
     fn location(&self, workspace: &str) -> String {
         format!("secret/tfstate-{workspace}-{} in the namespace {}", self.0.suffix, self.0.namespace)
+    }
+
+    fn server(&self) -> Option<String> {
+        trueform_targets::cluster_address(&self.0.options.config, &self.0.options.surroundings)
+    }
+
+    fn size_check(&self) -> Option<SizeCheck> {
+        Some(fits_a_secret)
     }
 
     fn workspaces(&self) -> Result<Vec<String>, String> {
@@ -146,6 +197,15 @@ impl Service for Kubernetes {
         Ok(self.resource(Role::Side, workspace))
     }
 
+    fn log(&self, workspace: &str) -> Option<(String, Box<dyn Object>)> {
+        let log = self.resource(Role::Log, workspace);
+        Some((format!("secret/{} in the namespace {}", log.name(), self.0.namespace), log))
+    }
+
+    fn check_unlocked(&self, workspace: &str, _lease: Duration) -> Result<bool, LockError> {
+        lease::check_unlocked(vec![self.resource(Role::Lock, workspace)])
+    }
+
     fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError> {
         let hold = lease::acquire(self.resource(Role::Lock, workspace), claim)?;
         Ok(Locked { state: self.state(workspace)?, holds: vec![hold] })
@@ -161,6 +221,7 @@ impl Resource {
         let prefix = match self.role {
             Role::State => "",
             Role::Side => "trueform-",
+            Role::Log => "trueform-log-",
             Role::Lock => "lock-",
         };
         format!("{prefix}tfstate-{}-{}", self.workspace, self.cluster.suffix)
@@ -179,7 +240,8 @@ impl Resource {
             WORKSPACE_LABEL: self.workspace,
         });
         // The peers list workspaces by this one.
-        labels[if self.role == Role::Side { "trueformSideFiles" } else { "tfstate" }] = json!("true");
+        labels[if matches!(self.role, Role::Side | Role::Log) { "trueformSideFiles" } else { "tfstate" }] =
+            json!("true");
         for (name, value) in self.cluster.options.pairs("labels") {
             labels[name] = json!(value);
         }
@@ -209,9 +271,7 @@ impl Resource {
             object["spec"]["holderIdentity"] = json!(Note::decode(bytes).unwrap_or_default().id);
             object["metadata"]["annotations"][LOCK_ANNOTATION] = json!(String::from_utf8_lossy(bytes));
         } else {
-            let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-            packer.write_all(bytes)?;
-            object["data"]["tfstate"] = json!(BASE64_STANDARD.encode(packer.finish()?));
+            object["data"]["tfstate"] = json!(BASE64_STANDARD.encode(packed(bytes)?));
             object["metadata"]["annotations"]["encoding"] = json!("gzip");
         }
         Ok(())
@@ -239,11 +299,16 @@ fn resource_version(object: &Json) -> String {
 
 impl Object for Resource {
     fn read(&mut self) -> Result<Option<Stored>, String> {
-        self.seen = match self.cluster.send(Method::GET, &self.path(), None)? {
+        let answer = self.cluster.send(Method::GET, &self.path(), None);
+        self.was_refused = matches!(&answer, Ok(Err(status)) if status["code"] == 403);
+        self.seen = match answer? {
             Ok(object) => Some(object),
             Err(status) if status["reason"] == "NotFound" && status["details"]["name"] == self.name() => None,
             Err(status) => return Err(refusal(status)),
         };
+        if self.seen.is_none() && self.role == Role::State {
+            self.cluster.check_namespace()?;
+        }
         let Some(object) = &self.seen else { return Ok(None) };
         Ok(self.content(object)?.map(|bytes| Stored { bytes, version: resource_version(object) }))
     }
@@ -272,7 +337,13 @@ impl Object for Resource {
             return self.put(&object).map(drop);
         }
         let condition = json!({ "preconditions": { "resourceVersion": expected } });
-        self.cluster.send(Method::DELETE, &self.path(), Some(&condition))?.map(drop).map_err(refusal)
+        self.cluster.send(Method::DELETE, &self.path(), Some(&condition))?.map_err(refusal)?;
+        self.seen = None;
+        Ok(())
+    }
+
+    fn was_refused(&self) -> bool {
+        self.was_refused
     }
 
     fn now(&self) -> SystemTime {

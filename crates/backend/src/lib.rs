@@ -7,6 +7,7 @@
 
 mod aws;
 mod background;
+mod document;
 mod fingerprint;
 mod http;
 mod kind;

@@ -19,6 +19,11 @@ pub trait Object: Send {
     /// Leaves alone a document with another version, where the service can tell.
     fn delete(&mut self, expected: &str) -> Result<(), String>;
 
+    /// Whether the last read failed because we have no right to it.
+    fn was_refused(&self) -> bool {
+        false
+    }
+
     /// The time by the service's clock, which all who use it share.
     fn now(&self) -> SystemTime {
         SystemTime::now()

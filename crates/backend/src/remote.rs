@@ -1,11 +1,15 @@
 //! What all remote backends do alike: conditional writes, under a lock that is kept alive.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use trueform_store::{Backend, Change, DEFAULT_WORKSPACE, LockError, Note, Slot};
+use trueform_store::{
+    Backend, Change, DEFAULT_WORKSPACE, LockError, LogError, LogSlot, Note, SizeCheck, Slot,
+};
 
+use crate::document::Document;
 use crate::lease::{Claim, Hold, Keeper};
-use crate::object::{self, Object, Stored, version};
+use crate::object::{self, Object, version};
 use crate::options::Options;
 
 const LEASE_VARIABLE: &str = "TRUEFORM_LEASE_SECONDS";
@@ -14,10 +18,19 @@ const LEASE_SECONDS: u32 = 60;
 const SIDE_ATTEMPTS: u64 = 100;
 
 /// What differs between them.
-pub trait Service: Send + Sync {
+pub trait Service: Send + Sync + 'static {
     fn location(&self, workspace: &str) -> String;
 
-    /// Whether it has workspaces and side files.
+    /// See [`Backend::server`].
+    fn server(&self) -> Option<String> {
+        None
+    }
+
+    fn size_check(&self) -> Option<SizeCheck> {
+        None
+    }
+
+    /// Whether it has workspaces, side files and logs.
     fn is_roomy(&self) -> bool {
         true
     }
@@ -28,7 +41,13 @@ pub trait Service: Send + Sync {
 
     fn side(&self, workspace: &str) -> Result<Box<dyn Object>, String>;
 
+    /// With its location, for people.
+    fn log(&self, workspace: &str) -> Option<(String, Box<dyn Object>)>;
+
     fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError>;
+
+    /// See [`Backend::check_unlocked`].
+    fn check_unlocked(&self, workspace: &str, lease: Duration) -> Result<bool, LockError>;
 
     fn force_unlock(&self, workspace: &str, id: &str) -> Result<(), String>;
 }
@@ -40,7 +59,7 @@ pub struct Locked {
 }
 
 pub struct Remote<S> {
-    service: S,
+    service: Arc<S>,
     lease: Duration,
 }
 
@@ -49,7 +68,7 @@ impl<S: Service> Remote<S> {
         let seconds = options.count(LEASE_VARIABLE, LEASE_VARIABLE)?.unwrap_or(LEASE_SECONDS);
         match seconds {
             ..3 => Err(format!("{LEASE_VARIABLE} must be at least 3")),
-            _ => Ok(Self { service, lease: Duration::from_secs(seconds.into()) }),
+            _ => Ok(Self { service: Arc::new(service), lease: Duration::from_secs(seconds.into()) }),
         }
     }
 
@@ -63,14 +82,18 @@ impl<S: Service> Remote<S> {
     }
 
     fn slot_of(&self, workspace: &str, state: Box<dyn Object>, keeper: Option<Keeper>) -> Box<dyn Slot> {
-        let side = self.service.side(workspace).ok();
-        Box::new(RemoteSlot { state, side, last: None, unanswered: Vec::new(), keeper })
+        let (service, workspace) = (self.service.clone(), workspace.to_owned());
+        Box::new(RemoteSlot { state: Document::new(state), service, workspace, keeper })
     }
 }
 
 impl<S: Service> Backend for Remote<S> {
     fn location(&self, workspace: &str) -> String {
         self.service.location(workspace)
+    }
+
+    fn server(&self) -> Option<String> {
+        self.service.server()
     }
 
     fn is_roomy(&self) -> bool {
@@ -92,6 +115,11 @@ impl<S: Service> Backend for Remote<S> {
         let Locked { state, holds } = self.service.lock(workspace, &claim)?;
         let keeper = (!holds.is_empty()).then(|| Keeper::start(holds, &claim)).transpose()?;
         Ok(self.slot_of(workspace, state, keeper))
+    }
+
+    fn check_unlocked(&self, workspace: &str) -> Result<bool, LockError> {
+        self.check(workspace)?;
+        self.service.check_unlocked(workspace, self.lease)
     }
 
     fn force_unlock(&self, workspace: &str, id: &str) -> Result<(), String> {
@@ -120,62 +148,44 @@ impl<S: Service> Backend for Remote<S> {
 
 struct RemoteSlot {
     /// Before `keeper`, so that whatever it does when dropped happens under the lock.
-    state: Box<dyn Object>,
-    side: Option<Box<dyn Object>>,
-    /// What was last read or written.
-    last: Option<Stored>,
-    /// Writes since then that failed, and may have been made all the same.
-    unanswered: Vec<Vec<u8>>,
+    state: Document,
+    service: Arc<dyn Service>,
+    workspace: String,
     keeper: Option<Keeper>,
-}
-
-impl RemoteSlot {
-    fn write_once(&mut self, bytes: &[u8]) -> Result<bool, String> {
-        let written = self.state.write(bytes, version(&self.last));
-        let Some(version) = written.inspect_err(|_| self.unanswered.push(bytes.to_vec()))? else {
-            return Ok(false);
-        };
-        self.last = Some(Stored { bytes: bytes.to_vec(), version });
-        self.unanswered.clear();
-        Ok(true)
-    }
 }
 
 impl Slot for RemoteSlot {
     fn read(&mut self) -> Result<Option<Vec<u8>>, String> {
-        self.last = self.state.read()?;
-        Ok(self.last.as_ref().map(|stored| stored.bytes.clone()))
+        self.state.read()
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.size_check().iter().try_for_each(|fits| fits(bytes))?;
         self.keeper.iter().try_for_each(Keeper::confirm)?;
-        if self.write_once(bytes)? {
-            return Ok(());
+        match self.state.write(bytes)? {
+            true => Ok(()),
+            false => Err("someone else has changed it since this run read it, or it is gone".to_owned()),
         }
-        // The version also changes by a write of ours whose answer was lost, or by a new label.
-        let found = self.state.read()?;
-        let is_ours = |found: &Stored| {
-            let mut ours = self.last.iter().map(|last| &last.bytes).chain(&self.unanswered);
-            found.bytes == bytes || ours.any(|ours| *ours == found.bytes)
-        };
-        if found.as_ref().map_or(self.last.is_none(), is_ours) {
-            self.last = found;
-            if self.last.as_ref().is_some_and(|found| found.bytes == bytes) || self.write_once(bytes)? {
-                return Ok(());
-            }
-        }
-        Err("someone else has changed it since this run read it".to_owned())
+    }
+
+    fn log(&self) -> Option<Box<dyn LogSlot>> {
+        let (location, object) = self.service.log(&self.workspace)?;
+        Some(Box::new(RemoteLog { location, document: Document::new(object) }))
+    }
+
+    fn size_check(&self) -> Option<SizeCheck> {
+        self.service.size_check()
     }
 
     fn delete(mut self: Box<Self>) -> Result<(), String> {
         self.keeper.iter().try_for_each(Keeper::confirm)?;
         // Whoever may not read side files has made none, and may delete a workspace all the same.
-        if let Some(side) = &mut self.side
+        if let Ok(mut side) = self.service.side(&self.workspace)
             && let Ok(Some(stored)) = side.read()
         {
             side.delete(&stored.version)?;
         }
-        object::remove(&mut *self.state)
+        object::remove(&mut *self.state.object)
     }
 
     fn is_locked(&self) -> bool {
@@ -187,37 +197,30 @@ impl Slot for RemoteSlot {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::object::memory::Memory;
+/// No service can append, so each write has the whole log.
+struct RemoteLog {
+    location: String,
+    document: Document,
+}
 
-    fn slot(memory: &Memory) -> RemoteSlot {
-        let state = Box::new(memory.clone());
-        let mut slot = RemoteSlot { state, side: None, last: None, unanswered: Vec::new(), keeper: None };
-        slot.read().unwrap();
-        slot
+impl LogSlot for RemoteLog {
+    fn location(&self) -> String {
+        self.location.clone()
     }
 
-    #[test]
-    fn a_write_never_covers_that_of_another() {
-        let memory = Memory::default();
-        for content in [b"first", b"later"] {
-            let (mut quick, mut slow) = (slot(&memory), slot(&memory));
-            quick.write(content).unwrap();
-            assert!(slow.write(b"slow").unwrap_err().contains("someone else"));
-            assert_eq!(slot(&memory).read().unwrap().unwrap(), content);
-        }
+    fn read(&mut self) -> Result<Option<Vec<u8>>, LogError> {
+        self.document.read().map_err(|cause| match self.document.object.was_refused() {
+            true => LogError::Refused(cause),
+            false => LogError::Failed(cause),
+        })
     }
 
-    #[test]
-    fn a_write_whose_answer_was_lost_does_not_block_the_next() {
-        let memory = Memory::default();
-        let mut writer = slot(&memory);
-        memory.inner().loses_answers = true;
-        assert!(writer.write(b"one").is_err());
-        memory.inner().loses_answers = false;
-        writer.write(b"two").unwrap();
-        assert_eq!(slot(&memory).read().unwrap().unwrap(), b"two");
+    fn write(&mut self, kept: usize, bytes: &[u8], _must_sync: bool) -> Result<(), LogError> {
+        let whole = [self.document.bytes().get(..kept).ok_or(LogError::Changed)?, bytes].concat();
+        self.document.write(&whole)?.then_some(()).ok_or(LogError::Changed)
+    }
+
+    fn delete(&mut self) -> Result<(), LogError> {
+        Ok(self.document.delete()?)
     }
 }

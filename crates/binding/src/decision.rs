@@ -197,7 +197,9 @@ impl fmt::Display for Doubt {
             Self::Moved(differences) => {
                 write!(f, "{}, and no object shows that it is the same target", clauses(differences))
             }
-            Self::AllMissing(count) => write!(f, "{count} recorded objects read as missing, and none as present"),
+            Self::AllMissing(count) => {
+                write!(f, "{count} recorded objects read as missing, and none as present")
+            }
         }
     }
 }

@@ -91,7 +91,8 @@ const TABLE: &[[&str; 5]] = &[
     ["ca=x", "", "ca=y 403", "M", "moved"],
     ["cluster=1 server=a ca=x", "", "server=b ca=x 403", "M", "moved"],
     ["host=a standing=new", "", "host=b", "M", "moved"],
-    // 7. Two or more objects are recorded, and all read as missing.
+    // 7. Two or more recorded objects read as missing, and none as present.
+    ["host=a", "", "host=a", "MMU", "all missing"],
     ["host=a", "", "host=a", "MM", "all missing"],
     ["address=?", "", "host=a", "MMc", "all missing"],
     ["", "", "account=1", "MM", "all missing"],
@@ -100,7 +101,7 @@ const TABLE: &[[&str; 5]] = &[
     ["host=a", "", "host=a", "M", "confirmed"],
     ["host=a", "", "host=a", "Mcc", "confirmed"],
     ["host=a", "", "host=a", "MMP", "confirmed"],
-    ["host=a", "", "host=a", "MMU", "confirmed"],
+    ["host=a", "", "host=a", "MU", "confirmed"],
     ["host=a", "", "host=b", "PP", "confirmed"],
     ["address=?", "", "host=b", "PM", "confirmed"],
     ["host=a port=?", "", "host=a port=2", "M", "confirmed"],

@@ -1,6 +1,6 @@
 //! The engine's way to the outside, apart from providers.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use trueform_functions::Environment;
@@ -30,8 +30,15 @@ pub trait Host {
     /// Stores a snapshot during an apply. After a failure no new change starts.
     fn save(&self, state: &State) -> Result<(), String>;
 
-    /// Appends to the journal that follows the last snapshot. After a failure no new change starts.
-    fn log(&self, entries: &[Entry]) -> Result<(), String>;
+    /// How long an apply goes between snapshots.
+    fn snapshot_interval(&self) -> Duration;
+
+    /// Appends to the log that follows the last snapshot. If they are urgent, the backend has these entries and all
+    /// before them once this returns. After a failure no new change starts.
+    fn log(&self, entries: &[Entry], is_urgent: bool) -> Result<(), String>;
+
+    /// An `Err` if the backend has no room for a state of this size. It is made only if there is a limit.
+    fn check_room(&self, state: &dyn Fn() -> State) -> Result<(), String>;
 
     /// Whether `url` is ready. An `Err` ends the wait.
     async fn probe(&self, url: &str, expected_status: u16) -> Result<bool, String>;

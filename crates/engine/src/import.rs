@@ -89,12 +89,18 @@ fn declaration(graph: &Graph, state: &State, address: &InstanceAddress) -> Resul
             "Configuration for import target does not exist",
             format!("No resource block declares {address}. Write one first; it may be empty."),
         )),
-        Some(_) if state.objects.contains_key(&address.current()) => Err(Diagnostic::error(
-            "Resource already managed",
-            format!(
-                "The state has an object at {address}. To import another, first forget it with `trueform state rm`."
-            ),
-        )),
+        // The object of an interrupted replacement takes the place of the one that it was to replace.
+        Some(_)
+            if state.objects.contains_key(&address.current())
+                && !state.extension.interrupted.contains_key(address) =>
+        {
+            Err(Diagnostic::error(
+                "Resource already managed",
+                format!(
+                    "The state has an object at {address}. To import another, first forget it with `trueform state rm`."
+                ),
+            ))
+        }
         Some(resource) => Ok(resource.id),
     }
 }

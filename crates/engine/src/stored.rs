@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueform_address::{InstanceAddress, Mode, ObjectAddress};
+use trueform_address::{Mode, ObjectAddress};
 use trueform_plan::Schemas;
 use trueform_provider::{Problem, StoredObject, TypeKind};
 use trueform_schema::Schema;
@@ -68,15 +68,4 @@ pub(crate) async fn decode(engine: &Engine<'_>, state: &State) -> Result<Decoded
         decoded.schemas.insert(source, resource, schema);
     }
     Ok(decoded)
-}
-
-/// An address for a deposed object of `instance` that no record has.
-pub(crate) fn free_deposed_address(state: &State, instance: &InstanceAddress) -> ObjectAddress {
-    loop {
-        let key = uuid::Uuid::new_v4().simple().to_string();
-        let address = ObjectAddress { instance: instance.clone(), deposed: Some(key[..8].into()) };
-        if !state.objects.contains_key(&address) {
-            return address;
-        }
-    }
 }

@@ -58,6 +58,8 @@ struct Entry<T> {
     finished: bool,
     /// It failed, or something that it needs did.
     failed: bool,
+    /// It is running, and will run again.
+    repeats: bool,
     upstream: Upstream,
     dependents: Vec<(TaskId, Edge)>,
 }
@@ -85,6 +87,7 @@ impl<T: Clone> Tasks<T> {
             waiting: 1,
             finished: false,
             failed: false,
+            repeats: false,
             upstream,
             dependents: Vec::new(),
         });
@@ -122,6 +125,9 @@ impl<T: Clone> Tasks<T> {
     /// `outcome` is what the task adds for its dependents, or `None` if it failed.
     pub fn finish(&mut self, task: TaskId, outcome: Option<Upstream>) {
         let entry = &mut self.entries[task];
+        if std::mem::take(&mut entry.repeats) {
+            return self.release(task);
+        }
         entry.finished = true;
         match outcome {
             Some(own) => entry.upstream.absorb(&own),
@@ -132,6 +138,16 @@ impl<T: Clone> Tasks<T> {
             self.inherit(task, then, edge);
             self.release(then);
         }
+    }
+
+    /// Has `task`, which is running, run again after `others`. Those stop waiting for it, where that was only the
+    /// order after a delete. All else that waits for it goes on waiting.
+    pub fn repeat_after(&mut self, task: TaskId, others: &[TaskId]) {
+        self.entries[task].repeats = true;
+        self.entries[task].waiting += 1;
+        others.iter().for_each(|other| self.link(*other, task, Edge::AfterChange));
+        // Each new cycle has one of those edges, which can give way.
+        let _ = self.break_cycles();
     }
 
     fn inherit(&mut self, first: TaskId, then: TaskId, edge: Edge) {
@@ -165,7 +181,7 @@ impl<T: Clone> Tasks<T> {
         reached
     }
 
-    /// Before the walk: drops weak edges until there is no cycle. An `Err` has a cycle of firm ones.
+    /// Drops weak edges until there is no cycle. An `Err` has a cycle of firm ones.
     pub fn break_cycles(&mut self) -> Result<(), Vec<TaskId>> {
         while !self.is_acyclic() {
             let edges = self.entries.iter().enumerate();
@@ -181,7 +197,7 @@ impl<T: Clone> Tasks<T> {
                     let dependents = &mut self.entries[*task].dependents;
                     let dropped: Vec<_> =
                         dependents.extract_if(.., |(then, edge)| *edge == weakest && inside(then)).collect();
-                    dropped.into_iter().for_each(|(then, _)| self.entries[then].waiting -= 1);
+                    dropped.into_iter().for_each(|(then, _)| self.release(then));
                 }
             }
         }
@@ -240,6 +256,17 @@ mod tests {
     fn a_failure_stops_only_what_needs_it() {
         let edges = [(0, 1, Edge::Firm), (1, 2, Edge::AfterDelete), (0, 3, Edge::Courtesy)];
         assert_eq!(run(&mut tasks("abcde", &edges), 'a'), "aed");
+    }
+
+    #[test]
+    fn a_task_can_run_again_after_one_that_waited_for_it() {
+        let edges =
+            [(0, 1, Edge::Courtesy), (1, 2, Edge::Firm), (0, 2, Edge::AfterDelete), (0, 3, Edge::Firm)];
+        let mut tasks = tasks("abcd", &edges);
+        let (first, ..) = tasks.next().unwrap();
+        tasks.repeat_after(first, &[2]);
+        tasks.finish(first, None);
+        assert_eq!(run(&mut tasks, ' '), "bcad");
     }
 
     #[test]

@@ -5,5 +5,5 @@
 mod atomic;
 mod bounded;
 
-pub use atomic::{replace, write_atomically, write_with_mode};
+pub use atomic::{is_refusal, overwrite, replace, write_atomically, write_with_mode};
 pub use bounded::Limit;

@@ -5,31 +5,16 @@ use std::io::ErrorKind;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
+use trueform_os::{Group, Signal};
 
 /// How long a finished program's output may lag behind it: what it left running may hold the pipes for ever.
 const LAG: Duration = Duration::from_millis(200);
 /// How long a program that was asked to end may take.
 const GRACE: Duration = Duration::from_secs(5);
 const LINES_QUOTED: usize = 10;
-
-/// Kills the program and all that it started, unless it has ended by itself.
-struct Group(Option<Pid>);
-
-impl Group {
-    fn signal(&self, signal: Signal) {
-        let _ = self.0.map(|group| kill_process_group(group, signal));
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-    }
-}
 
 /// Its standard output. An error quotes the end of its standard error.
 pub(crate) async fn output(command: &mut Command, input: &[u8]) -> Result<String, String> {
@@ -44,15 +29,14 @@ pub async fn watched(
     stop: impl Future<Output = String>,
 ) -> Result<String, String> {
     let name = command.as_std().get_program().to_string_lossy().into_owned();
-    // In a group of its own, Ctrl-C does not reach it, so it can finish what it is doing.
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    let mut child = command.spawn().map_err(|error| match error.kind() {
+    // Ctrl-C does not reach it, so it can finish what it is doing.
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, group) = Group::spawn(command).map_err(|error| match error.kind() {
         ErrorKind::NotFound => {
             format!("the program {name} could not be started: install it, or put it on PATH")
         }
         _ => format!("the program {name} could not be started: {error}"),
     })?;
-    let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let (mut out, mut errors) = (String::new(), String::new());
     let ending = {
@@ -83,7 +67,7 @@ pub async fn watched(
         }
     };
     let status = ending?;
-    group.0 = None;
+    group.release();
     if status.success() {
         return Ok(out);
     }

@@ -25,6 +25,9 @@ pub struct SavedPlan {
     /// Where its state is. Two states that are still empty have no lineage to tell them apart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_location: Option<String>,
+    /// Of a state that was read with a killed run's entries. Two readings of those may differ under one serial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_digest: Option<String>,
     pub plan: Plan,
 }
 
@@ -43,7 +46,9 @@ pub enum FileError {
 #[derive(Serialize, Deserialize)]
 struct File<Content> {
     format: String,
-    version: u32,
+    /// Version 1 calls it `version`, for which the peers take the file for an empty state, and show it as one.
+    #[serde(alias = "version")]
+    format_version: u32,
     content: Content,
 }
 
@@ -54,11 +59,18 @@ impl SavedPlan {
         providers: BTreeMap<ProviderSource, String>,
         state_location: String,
     ) -> Self {
-        Self { configuration, providers, strict: false, state_location: Some(state_location), plan }
+        Self {
+            configuration,
+            providers,
+            strict: false,
+            state_location: Some(state_location),
+            state_digest: None,
+            plan,
+        }
     }
 
     pub fn encode(&self) -> Result<Vec<u8>, serde_json::Error> {
-        serde_json::to_vec(&File { format: FORMAT.to_owned(), version: VERSION, content: self })
+        serde_json::to_vec(&File { format: FORMAT.to_owned(), format_version: VERSION, content: self })
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, FileError> {
@@ -69,8 +81,8 @@ impl SavedPlan {
             return Err(FileError::NotAPlan);
         }
         let file: File<&serde_json::value::RawValue> = serde_json::from_slice(bytes)?;
-        if file.version > VERSION {
-            return Err(FileError::Later(file.version));
+        if file.format_version > VERSION {
+            return Err(FileError::Later(file.format_version));
         }
         let mut saved: Self = serde_json::from_str(file.content.get())?;
         saved.plan.is_strict |= saved.strict;

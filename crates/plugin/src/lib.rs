@@ -44,6 +44,19 @@ pub struct PluginSpec {
     pub cache_dir: Option<PathBuf>,
     /// The child's whole environment, before the host's own variables.
     pub env: Vec<(OsString, OsString)>,
+    pub mask: Mask,
+}
+
+/// Takes the secrets out of a line that a plugin has printed. The default knows none.
+#[derive(Clone, Default)]
+pub struct Mask(pub Option<Arc<MaskFn>>);
+
+type MaskFn = dyn Fn(&str) -> String + Send + Sync;
+
+impl std::fmt::Debug for Mask {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Mask")
+    }
 }
 
 enum Source {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use crate::PluginSpec;
+use crate::{Mask, PluginSpec};
 
 const LAST_LINES: usize = 20;
 const PANIC_LINES: usize = 40;
@@ -24,6 +24,7 @@ struct Kept {
     /// From a panic on, the first lines are kept instead of the last: they hold the cause.
     has_panicked: bool,
     log: Option<Box<dyn Write + Send>>,
+    mask: Mask,
 }
 
 impl PluginSpec {
@@ -50,7 +51,7 @@ impl PluginSpec {
 impl Output {
     pub fn new(spec: &PluginSpec) -> Self {
         let log = spec.wants_logs().then(|| spec.open_log());
-        Self(Arc::new(Mutex::new(Kept { log, ..Kept::default() })))
+        Self(Arc::new(Mutex::new(Kept { log, mask: spec.mask.clone(), ..Kept::default() })))
     }
 
     /// Reads to the end, since a plugin blocks once its pipe is full.
@@ -62,6 +63,9 @@ impl Output {
 
     pub fn add(&self, text: &str) {
         let mut kept = self.lock();
+        // Before it is shortened, which would leave a part that no longer looks like the secret.
+        let masked = kept.mask.0.as_ref().map(|mask| mask(text));
+        let text = masked.as_deref().unwrap_or(text);
         if let Some(log) = &mut kept.log {
             let _ = log.write_all(text.as_bytes());
         }

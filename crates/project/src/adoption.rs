@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use trueform_address::InstanceAddress;
-use trueform_engine::{Host, Imported, Imports};
+use trueform_engine::{Imported, Imports};
 use trueform_state::{Entry, State};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
@@ -23,9 +23,15 @@ impl Run<'_> {
         for Imported { address, record, binding, .. } in found {
             state.extension.bindings.extend(binding.map(|binding| ((*record.provider).clone(), binding)));
             state.enter(Entry::Creating(address.clone(), None));
-            state.enter(Entry::Object(address.current(), Some(record)));
+            if state.objects.get(&address.current()).is_some_and(|old| old.id() == record.id()) {
+                let detail = format!(
+                    "The state has this object at {address} already. Name the one that was to replace it."
+                );
+                return Err(Diagnostic::error("Resource already managed", detail).into());
+            }
+            state.succeed(&address, record);
         }
-        self.host.save(&state).map_err(|problem| Diagnostic::error("Failed to save state", problem))?;
+        self.host.finish(&state).map_err(|problem| Diagnostic::error("Failed to save state", problem))?;
         Ok(warnings)
     }
 

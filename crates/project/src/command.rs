@@ -3,10 +3,10 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
 use trueform_engine::{Command, Interruption};
+use trueform_os::{Group, Signal};
 
 use crate::{Interrupts, Settings};
 
@@ -23,7 +23,8 @@ pub(crate) async fn run(
     let unstarted = |error: std::io::Error| format!("could not be started: {error}");
     let (program, arguments) = command.words.split_first().ok_or("is empty")?;
     let (reader, writer) = std::io::pipe().map_err(unstarted)?;
-    let mut child = tokio::process::Command::new(program)
+    let mut process = tokio::process::Command::new(program);
+    process
         .args(arguments)
         .current_dir(settings.dir.join(command.dir.as_deref().unwrap_or_default()))
         .env_clear()
@@ -31,12 +32,10 @@ pub(crate) async fn run(
         .envs(command.env.iter().cloned())
         .stdin(Stdio::null())
         .stdout(writer.try_clone().map_err(unstarted)?)
-        .stderr(writer)
-        .process_group(0)
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(unstarted)?;
-    let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        .stderr(writer);
+    let (mut child, group) = Group::spawn(&mut process).map_err(unstarted)?;
+    // It holds our own ends of the pipe.
+    drop(process);
     let mut lines =
         BufReader::new(pipe::Receiver::from_owned_fd(reader.into()).map_err(unstarted)?).split(b'\n');
     let (mut is_open, mut ticks) = (true, tokio::time::interval(PAUSE));
@@ -48,12 +47,15 @@ pub(crate) async fn run(
             },
             status = child.wait() => break status,
             _ = ticks.tick() => {
-                if let (Some(group), true) = (group, interrupts.level() != Interruption::None) {
-                    let _ = kill_process_group(group, Signal::TERM);
+                if interrupts.level() != Interruption::None {
+                    group.signal(Signal::TERM);
                 }
             }
         }
     };
+    if interrupts.level() == Interruption::None {
+        group.release();
+    }
     // Something that the command left running may hold the pipe open for ever.
     let rest = async {
         while let (true, Ok(Some(line))) = (is_open, lines.next_segment().await) {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use trueform_engine::{Command, Host, Interruption};
@@ -57,6 +57,19 @@ impl LocalHost<'_> {
     pub fn check_lock(&self) -> Result<(), StoreError> {
         self.store.borrow().iter().try_for_each(OpenState::check_lock)
     }
+
+    /// Stores the state that a command ends with.
+    pub fn finish(&self, state: &State) -> Result<(), String> {
+        self.write(|store| store.save(state))
+    }
+
+    fn write(&self, write: impl FnOnce(&mut OpenState) -> Result<(), StoreError>) -> Result<(), String> {
+        let mut store = self.store.borrow_mut();
+        let store = store.as_mut().ok_or("No state is open.")?;
+        write(store)
+            .map(|()| self.project.settings.seen_states.note(store))
+            .map_err(|error| error.to_string())
+    }
 }
 
 #[async_trait(?Send)]
@@ -94,21 +107,19 @@ impl Host for LocalHost<'_> {
     }
 
     fn save(&self, state: &State) -> Result<(), String> {
-        self.store
-            .borrow_mut()
-            .as_mut()
-            .ok_or("No state is open.")?
-            .save(state)
-            .map_err(|error| error.to_string())
+        self.write(|store| store.checkpoint(state))
     }
 
-    fn log(&self, entries: &[Entry]) -> Result<(), String> {
-        self.store
-            .borrow_mut()
-            .as_mut()
-            .ok_or("No state is open.")?
-            .log(entries)
-            .map_err(|error| error.to_string())
+    fn snapshot_interval(&self) -> Duration {
+        self.store.borrow().as_ref().map_or(Duration::MAX, OpenState::snapshot_interval)
+    }
+
+    fn log(&self, entries: &[Entry], is_urgent: bool) -> Result<(), String> {
+        self.write(|store| store.log(entries, is_urgent))
+    }
+
+    fn check_room(&self, state: &dyn Fn() -> State) -> Result<(), String> {
+        self.write(|store| store.check_room(state))
     }
 
     async fn probe(&self, url: &str, expected_status: u16) -> Result<bool, String> {

@@ -11,6 +11,8 @@ mod directory;
 mod host;
 mod inspection;
 mod modules;
+mod opening;
+mod passes;
 mod project;
 mod providers;
 mod reconcile;
@@ -23,11 +25,14 @@ mod variables;
 
 pub use host::{Interrupts, Listener};
 pub use modules::ModuleOptions;
+pub use opening::Locking;
+pub use passes::Newcomers;
 pub use project::Project;
 pub use reconcile::NOT_CONVERGED;
-pub use run::{Locking, Run};
+pub use run::Run;
 pub use settings::{Probe, Settings};
 pub use trueform_engine::{Outcome, Rounds, Verdict};
+pub use trueform_store::PLAN_OPERATION;
 pub use variables::Assignment;
 
 /// The version of the language and of the peers' formats that trueform implements.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use trueform_address::ProviderSource;
 use trueform_fetch::Env;
 use trueform_install::{InstallOptions, Installed, Installer, Requirement, Watcher};
-use trueform_plugin::{Plugin, PluginSpec};
+use trueform_plugin::{Mask, Plugin, PluginSpec};
 use trueform_provider::Factory;
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
@@ -70,6 +70,11 @@ impl Settings {
     }
 }
 
+fn recorded_sources(state: &State) -> impl Iterator<Item = &ProviderSource> {
+    let interrupted = state.extension.interrupted.values().map(|intent| &intent.provider.source);
+    state.objects.values().map(|record| &record.provider.source).chain(interrupted)
+}
+
 /// The one spelling of a source that either peer could have given its own host.
 fn usual(source: &ProviderSource) -> ProviderSource {
     if source.has_default_host() { source.at_host(ProviderSource::DEFAULT_HOST) } else { source.clone() }
@@ -90,9 +95,9 @@ impl Project {
     /// Those of the configuration, and those that only the state still needs.
     fn requirements(&self, state: &State) -> Vec<Requirement> {
         let mut required = self.config.required_providers();
-        for record in state.objects.values() {
-            if !required.contains_key(&record.provider.source) {
-                required.insert(record.provider.source.clone(), Vec::new());
+        for source in recorded_sources(state) {
+            if !required.contains_key(source) {
+                required.insert(source.clone(), Vec::new());
             }
         }
         required.into_iter().map(|(provider, constraints)| Requirement { provider, constraints }).collect()
@@ -106,7 +111,7 @@ impl Project {
     /// whichever peer wrote them finds its own providers again.
     fn keep_hosts(&mut self, installer: &Installer, state: &State) -> Result<(), Diagnostic> {
         let locked = installer.locked()?;
-        let recorded = state.objects.values().map(|record| &record.provider.source);
+        let recorded = recorded_sources(state);
         // The last preference stands, and OpenTofu's host sorts first.
         for source in locked.keys().rev().chain(recorded).filter(|source| source.has_default_host()) {
             self.config.prefer_host(source);
@@ -163,12 +168,14 @@ impl Project {
     }
 
     fn plugin(&self, source: &ProviderSource, executable: std::path::PathBuf) -> Arc<dyn Factory> {
+        let secrets = self.settings.secrets.clone();
         let plugin = Plugin::new(PluginSpec {
             name: source.to_string(),
             executable,
             working_dir: self.settings.dir.clone(),
             cache_dir: self.settings.cache_dir(),
             env: self.settings.env.clone().into_iter().collect(),
+            mask: Mask(Some(Arc::new(move |line| secrets.mask_line(line)))),
         });
         self.settings.informed(source, plugin)
     }

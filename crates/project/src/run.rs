@@ -2,38 +2,30 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
+use sha2::{Digest, Sha256};
 use trueform_address::ProviderSource;
 use trueform_engine::{Applied, Decoded, Engine, Host, Interruption, PlanOptions, Providers};
 use trueform_files::write_atomically;
 use trueform_plan::{Event, Orphan, Plan, Pruned, SavedPlan};
 use trueform_state::State;
-use trueform_store::{OpenState, Patience, Shelf};
+use trueform_store::{OpenState, Shelf};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
 use crate::host::LocalHost;
+use crate::opening::{self, Locking};
 use crate::storage::explain;
 use crate::{Interrupts, Listener, Project};
-
-#[derive(Clone, Copy, Debug)]
-pub enum Locking {
-    /// The state is not even read.
-    NoState,
-    Unlocked,
-    /// For an operation of this name, after waiting up to this long.
-    Locked(&'static str, Duration),
-}
 
 pub struct Run<'l> {
     pub parallelism: usize,
     pub(crate) host: LocalHost<'l>,
-    locking: Locking,
+    pub(crate) locking: Locking,
     /// `None` if the state is not read.
-    shelf: Option<Shelf>,
+    pub(crate) shelf: Option<Shelf>,
     pub(crate) providers: Providers,
-    versions: BTreeMap<ProviderSource, String>,
+    pub(crate) versions: BTreeMap<ProviderSource, String>,
     pub(crate) runtime: tokio::runtime::Runtime,
 }
 
@@ -45,18 +37,12 @@ impl<'l> Run<'l> {
         interrupts: Interrupts,
     ) -> Result<Self, Diagnostics> {
         let shelf = (!matches!(locking, Locking::NoState)).then(|| project.shelf()).transpose()?;
-        let mut store = open_state(shelf.as_ref(), &project.workspace, locking, &interrupts)?;
-        project.warnings.extend(store.as_mut().and_then(side_warning));
+        let store =
+            shelf.as_ref().map(|shelf| project.open_state(shelf, locking, &interrupts)).transpose()?;
         let found = project.find_providers(store.as_ref().map_or(&State::default(), OpenState::state))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let working_dir = project.settings.working_dir.to_string_lossy().into_owned();
         let root_dir = project.settings.dir.to_string_lossy().into_owned();
-        if let Some(count) = store.as_ref().map(OpenState::recovered).filter(|count| *count > 0) {
-            let detail = format!(
-                "It ended before it had saved the state. {count} entries of its journal were replayed."
-            );
-            project.warnings.push(Diagnostic::warning("Recovered from an interrupted run", detail));
-        }
         Ok(Self {
             locking,
             shelf,
@@ -97,14 +83,24 @@ impl<'l> Run<'l> {
     pub fn plan(&self, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
         let (plan, mut diagnostics) =
             self.with_state(|state| self.runtime.block_on(self.engine().plan(state, options)));
-        let lost = self.lost_lock();
-        diagnostics.extend(lost.clone());
-        (plan.filter(|_| lost.is_none()), diagnostics)
+        let outdated = self.check_state(plan.is_some()).err();
+        diagnostics.extend(outdated.clone());
+        (plan.filter(|_| outdated.is_none()), diagnostics)
     }
 
-    /// Without it, the engine only knows that it was interrupted.
-    fn lost_lock(&self) -> Option<Diagnostic> {
-        self.host.check_lock().err().map(explain)
+    /// After a plan: whether others were kept from the state, or else have left it alone.
+    fn check_state(&self, has_plan: bool) -> Result<(), Diagnostic> {
+        self.host.check_lock().map_err(explain)?;
+        match (self.locking, &self.shelf, &mut *self.host.store.borrow_mut()) {
+            (Locking::BetweenWriters(_), Some(shelf), Some(store)) if has_plan => {
+                opening::check_unchanged(shelf, &self.host.project.workspace, store)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn state_digest(&self) -> Option<String> {
+        self.with_state(|state| Some(format!("{:x}", Sha256::digest(trueform_state::encode(state).ok()?))))
     }
 
     pub fn decode(&self, state: &State) -> Result<Decoded, Diagnostics> {
@@ -113,12 +109,12 @@ impl<'l> Run<'l> {
 
     pub fn to_saved(&self, plan: Plan) -> Result<SavedPlan, Diagnostic> {
         let project = &self.host.project;
-        Ok(SavedPlan::new(
-            plan,
-            project.config.snapshot.clone(),
-            self.versions.clone(),
-            project.state_location()?,
-        ))
+        let (configuration, location) = (project.config.snapshot.clone(), project.state_location()?);
+        let mut saved = SavedPlan::new(plan, configuration, self.versions.clone(), location);
+        if self.host.store.borrow().as_ref().is_some_and(OpenState::is_overlaid) {
+            saved.state_digest = self.state_digest();
+        }
+        Ok(saved)
     }
 
     /// A saved plan holds only for the state and the providers that it was made with.
@@ -134,6 +130,7 @@ impl<'l> Run<'l> {
             return Err(Diagnostic::error("Saved plan is for another state", detail));
         }
         if self.with_state(|state| (&state.lineage, state.serial) != (&saved.plan.base.0, saved.plan.base.1))
+            || (saved.state_digest.is_some() && saved.state_digest != self.state_digest())
         {
             return stale("The state has changed".to_owned());
         }
@@ -156,19 +153,22 @@ impl<'l> Run<'l> {
             shelf.rotate_side_files(&self.host.project.workspace).map_err(explain)?;
         }
         let mut applied = self.runtime.block_on(self.engine().apply(plan, given))?;
-        if let Err(problem) = self.host.save(&applied.state) {
-            applied.diagnostics.push(Diagnostic::error(
-                "Failed to save state",
-                format!("{problem} {}", self.rescue(&applied.state)),
-            ));
+        if let Err(problem) = self.host.finish(&applied.state) {
+            let (before, after) = (&plan.prior, &applied.state);
+            let is_idle = applied.changed.is_empty()
+                && (&before.objects, &before.extension.interrupted)
+                    == (&after.objects, &after.extension.interrupted);
+            let next = if is_idle { "No object was changed.".to_owned() } else { self.rescue(after) };
+            applied.diagnostics.push(Diagnostic::error("Failed to save state", format!("{problem} {next}")));
         }
-        applied.diagnostics.extend(self.host.store.borrow_mut().as_mut().and_then(side_warning));
+        applied.diagnostics.extend(self.host.store.borrow_mut().iter_mut().flat_map(opening::warnings));
         Ok(applied)
     }
 
     /// Puts a state that its backend refused wherever there is room, and says what to do next.
     fn rescue(&self, state: &State) -> String {
-        let (lineage, serial) = self.with_state(|last| (last.lineage.clone(), last.serial.saturating_add(1)));
+        // The next serial is for whoever recovers the log, which lacks the last changes.
+        let (lineage, serial) = self.with_state(|last| (last.lineage.clone(), last.serial.saturating_add(2)));
         let text = trueform_state::encode(&State { lineage: lineage.clone(), serial, ..state.clone() }).ok();
         let text = text
             .zip(self.shelf.as_ref())
@@ -212,24 +212,6 @@ impl<'l> Run<'l> {
         result
     }
 
-    /// Lets go of the state for a while, then locks and reads it again. Providers keep running if they
-    /// are to stay `warm`. Returns `false` once interrupted.
-    pub fn pause(&self, length: Duration, warm: bool) -> Result<bool, Diagnostic> {
-        self.host.store.take();
-        if !warm {
-            self.runtime.block_on(self.providers.close());
-        }
-        let began = Instant::now();
-        while began.elapsed() < length && !self.is_interrupted() {
-            std::thread::sleep(length.saturating_sub(began.elapsed()).min(Duration::from_millis(50)));
-        }
-        if !self.is_interrupted() {
-            let (workspace, interrupts) = (&self.host.project.workspace, &self.host.interrupts);
-            self.host.store.replace(open_state(self.shelf.as_ref(), workspace, self.locking, interrupts)?);
-        }
-        Ok(!self.is_interrupted())
-    }
-
     pub(crate) fn is_interrupted(&self) -> bool {
         self.host.interrupts.level() != Interruption::None
     }
@@ -239,29 +221,4 @@ impl Drop for Run<'_> {
     fn drop(&mut self) {
         self.runtime.block_on(self.providers.close());
     }
-}
-
-fn side_warning(store: &mut OpenState) -> Option<Diagnostic> {
-    let detail = format!(
-        "{} Once Terraform or OpenTofu has written the state, only its records say which target is the right one, and \
-         a removed block's prevent_destroy is forgotten. Grant the right to the side file, or write expect blocks.",
-        store.take_side_failure()?
-    );
-    Some(Diagnostic::warning("No copy of the bindings", detail))
-}
-
-fn open_state(
-    shelf: Option<&Shelf>,
-    workspace: &str,
-    locking: Locking,
-    interrupts: &Interrupts,
-) -> Result<Option<OpenState>, Diagnostic> {
-    let give_up = &|| interrupts.level() != Interruption::None;
-    let opened = shelf.map(|shelf| match locking {
-        Locking::Locked(operation, limit) => {
-            shelf.open_locked(workspace, operation, Patience { limit, give_up })
-        }
-        _ => shelf.open(workspace),
-    });
-    opened.transpose().map_err(explain)
 }

@@ -10,6 +10,7 @@ use trueform_plan::Secrets;
 use trueform_provider::Factory;
 
 use crate::Assignment;
+use crate::opening::SeenStates;
 
 /// Says whether a URL answers with the expected status. An `Err` ends the wait. It may block.
 pub type Probe = Arc<dyn Fn(&str, u16) -> Result<bool, String> + Send + Sync>;
@@ -31,6 +32,7 @@ pub struct Settings {
     pub probe: Probe,
     /// The sensitive values that runs have met, for masking text that does not pass through the engine.
     pub secrets: Arc<Secrets>,
+    pub seen_states: SeenStates,
 }
 
 impl Settings {
@@ -49,6 +51,7 @@ impl Settings {
             in_process,
             probe: Arc::new(trueform_probe::probe),
             secrets: Arc::default(),
+            seen_states: SeenStates::default(),
         }
     }
 

@@ -95,6 +95,9 @@ const PASSING: &[&str] = &[
 /// The provider did look, or could not run the user's own program. These outrank all others.
 const ANSWERED: &[&str] = &["couldn't find resource", "executable", "no such file or directory"];
 
+/// The request may have been sent, and no verdict came back.
+const CUT_SHORT: &[&str] = &["context canceled", "timed out", "timeout while waiting"];
+
 /// The words after which a number is an HTTP status.
 const BEFORE_STATUS: &[&str] = &["code", "error", "http", "returned", "status", "statuscode"];
 
@@ -157,6 +160,15 @@ impl Problem {
         own.obstacle().filter(|_| !is_answer)
     }
 
+    /// Whether a change that failed with it may have been made all the same, as after a timeout, a reset or a 5xx.
+    pub fn leaves_doubt(&self) -> bool {
+        let prose = Prose::of(self);
+        let was_never_sent = prose.says(&["connection refused", "no such host"]);
+        let is_unclear =
+            (prose.is_passing() || prose.says(CUT_SHORT)) && !was_never_sent && !prose.is_throttled();
+        self.is_error && (self.nature == Nature::Unanswered || is_unclear)
+    }
+
     /// Whether the same read may well work in a moment.
     pub fn is_transient(&self) -> bool {
         let prose = Prose::of(self);
@@ -186,6 +198,20 @@ mod tests {
             ("https response error StatusCode: 503", "error", Some(ReadFailed)),
         ] {
             assert_eq!(Problem::error("Failed", text).obstacle_to_query(&[argument]), obstacle, "{text}");
+        }
+    }
+
+    #[test]
+    fn only_a_clear_refusal_shows_that_a_change_was_not_made() {
+        for (text, leaves_doubt) in [
+            ("https response error StatusCode: 504", true),
+            ("read tcp 127.0.0.1:1: connection reset by peer", true),
+            ("timeout while waiting for state to become 'available'", true),
+            ("dial tcp 127.0.0.1:1: connect: connection refused", false),
+            ("https response error StatusCode: 400, InvalidParameterValue", false),
+            ("StatusCode: 503, SlowDown", false),
+        ] {
+            assert_eq!(Problem::error("Failed", text).leaves_doubt(), leaves_doubt, "{text}");
         }
     }
 

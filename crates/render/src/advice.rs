@@ -81,9 +81,10 @@ fn remedies(hole: &Unobserved, subject: &str) -> (&'static str, Option<String>) 
             "The create might take over an object of that name, so let the provider look for one.",
             absent("you know that there is none"),
         ),
-        (Some(HoleKind::Interrupted), _) => {
-            ("Look for the object yourself, and import it if it is there.", absent("it is not"))
-        }
+        (Some(HoleKind::Interrupted), _) => (
+            "Look for the new object yourself, and import or delete it if it is there.",
+            absent("there is none left"),
+        ),
         (Some(HoleKind::NotLookedFor), _) => ("It can be observed once it is applied or imported.", None),
         (None, Reason::NoCredentials) => ("Give the provider credentials that may read it.", None),
         (None, Reason::NoBinding) => {

@@ -12,16 +12,16 @@ use crate::style::inert;
 /// One `name = value` each. Sensitive values are withheld.
 pub fn outputs(outputs: &BTreeMap<Str, Output>, secrets: &Secrets) -> String {
     let shown = |output: &Output| {
-        if output.sensitive { "<sensitive>".to_owned() } else { secrets.mask(&value(&output.value)) }
+        if output.sensitive { "<sensitive>".to_owned() } else { expression(&output.value, secrets, 0) }
     };
     outputs.iter().map(|(name, output)| format!("{name} = {}\n", shown(output))).collect()
 }
 
 pub fn value(value: &Value) -> String {
-    expression(value, 0)
+    expression(value, &Secrets::default(), 0)
 }
 
-fn expression(value: &Value, depth: usize) -> String {
+fn expression(value: &Value, secrets: &Secrets, depth: usize) -> String {
     let group = |open: &str, lines: Vec<String>, close: &str| match lines.is_empty() {
         true => format!("{open}{close}"),
         false => {
@@ -32,22 +32,27 @@ fn expression(value: &Value, depth: usize) -> String {
             )
         }
     };
-    let items = |items: &[Value]| items.iter().map(|item| expression(item, depth + 1) + ",").collect();
+    let items =
+        |items: &[Value]| items.iter().map(|item| expression(item, secrets, depth + 1) + ",").collect();
     let entries = |entries: &[(Str, Value)]| {
         entries
             .iter()
-            .map(|(key, item)| format!("{} = {}", quote(key), expression(item, depth + 1)))
+            .map(|(key, item)| {
+                format!("{} = {}", quote(&secrets.mask(key)), expression(item, secrets, depth + 1))
+            })
             .collect()
     };
     match value.data() {
-        _ if value.marks().is_sensitive() => "(sensitive value)".to_owned(),
+        _ if value.marks().is_sensitive() || secrets.is_copy(value) => "(sensitive value)".to_owned(),
         _ if value.marks().is_ephemeral() => "(ephemeral value)".to_owned(),
         Data::Unknown(_) => "(known after apply)".to_owned(),
         Data::Null(ty) => null(ty),
         Data::Bool(value) => value.to_string(),
-        Data::Number(number) => number.to_string(),
-        Data::String(text) if text.contains('\n') => heredoc(text, depth),
-        Data::String(text) => crate::diff::quoted(text),
+        Data::Number(number) => secrets.mask(&number.to_string()),
+        Data::String(text) => match secrets.mask(text) {
+            text if text.contains('\n') => heredoc(&text, depth),
+            text => crate::diff::quoted(&text),
+        },
         Data::Tuple(all) => group("[", items(all), "]"),
         Data::List(all) => group("tolist([", items(all), "])"),
         Data::Set(all) => group("toset([", items(all), "])"),

@@ -1,6 +1,7 @@
-//! The steps by which an apply changes a state. The journal keeps them until a snapshot has them.
+//! The steps by which an apply changes a state. A log keeps them until a snapshot has them.
 
-use trueform_address::{InstanceAddress, ObjectAddress};
+use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress};
+use trueform_binding::Binding;
 
 use crate::{Intent, Record, Released, State};
 
@@ -13,6 +14,7 @@ pub enum Entry {
     /// Whether the instance's gate has yet to pass.
     Gate(InstanceAddress, bool),
     Release(Released),
+    Binding(ProviderAddress, Binding),
 }
 
 impl State {
@@ -26,6 +28,7 @@ impl State {
             Entry::Gate(address, true) => _ = extension.pending_gates.insert(address),
             Entry::Gate(address, false) => _ = extension.pending_gates.remove(&address),
             Entry::Release(released) => _ = extension.released.insert(released),
+            Entry::Binding(provider, binding) => _ = extension.bindings.insert(provider, binding),
         }
     }
 }

@@ -1,8 +1,9 @@
-//! An [`Entry`] as the journal stores it: one JSON object, with records in their tfstate form.
+//! An [`Entry`] as a log stores it: one JSON object, with records in their tfstate form.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress};
+use trueform_binding::Binding;
 use trueform_value::Str;
 
 use crate::read::Shared;
@@ -24,6 +25,8 @@ enum Stored {
         deposed: Option<Str>,
         provider: ProviderAddress,
         record: Box<RawValue>,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        resource_fields: String,
     },
     Gone {
         address: InstanceAddress,
@@ -34,6 +37,10 @@ enum Stored {
         pending: bool,
     },
     Release(Released),
+    Binding {
+        provider: ProviderAddress,
+        binding: Binding,
+    },
 }
 
 impl Entry {
@@ -49,11 +56,13 @@ impl Entry {
                     deposed: at.deposed,
                     provider: ProviderAddress::clone(&record.provider),
                     record: RawValue::from_string(text)?,
+                    resource_fields: record.unknown.iter().map(|it| &*it.of_resource).collect(),
                 }
             }
             Self::Object(at, None) => Stored::Gone { address: at.instance, deposed: at.deposed },
             Self::Gate(address, pending) => Stored::Gate { address, pending },
             Self::Release(released) => Stored::Release(released),
+            Self::Binding(provider, binding) => Stored::Binding { provider, binding },
         };
         Ok(serde_json::to_string(&stored)?)
     }
@@ -62,9 +71,9 @@ impl Entry {
         Ok(match serde_json::from_str(text).map_err(|error| error.to_string())? {
             Stored::Creating { address, intent } => Self::Creating(address, Some(intent)),
             Stored::Answered { address } => Self::Creating(address, None),
-            Stored::Object { address, deposed, provider, record } => {
+            Stored::Object { address, deposed, provider, record, resource_fields } => {
                 let stored = serde_json::from_str(record.get()).map_err(|error| error.to_string())?;
-                let record = Shared::default().record(stored, &provider.to_string())?;
+                let record = Shared::default().record(stored, &provider.to_string(), &resource_fields)?;
                 Self::Object(ObjectAddress { instance: address, deposed }, Some(record))
             }
             Stored::Gone { address, deposed } => {
@@ -72,6 +81,7 @@ impl Entry {
             }
             Stored::Gate { address, pending } => Self::Gate(address, pending),
             Stored::Release(released) => Self::Release(released),
+            Stored::Binding { provider, binding } => Self::Binding(provider, binding),
         })
     }
 }
@@ -84,6 +94,7 @@ mod tests {
     fn every_kind_of_entry_survives_being_stored() {
         let state = decode(include_str!("../fixtures/version-4.json")).unwrap();
         let mut entries = Vec::from_iter(state.extension.released.into_iter().map(Entry::Release));
+        entries.extend(state.extension.bindings.into_iter().map(|(at, it)| Entry::Binding(at, it)));
         for (at, record) in state.objects {
             entries.push(Entry::Gate(at.instance.clone(), record.tainted));
             entries.extend([Entry::Object(at.clone(), Some(record)), Entry::Object(at, None)]);

@@ -31,6 +31,11 @@ pub struct Extension {
     /// Creates that were begun, and whose result is not known.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub interrupted: BTreeMap<InstanceAddress, Intent>,
+    /// An apply is under way, or was killed, and its log beside the state may have more. Only the store sees this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_log: bool,
+    #[serde(flatten)]
+    pub unknown: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,7 +58,23 @@ pub struct Intent {
     /// Its look-up failed or was skipped, so an object under `lookup_id` may have been there before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unchecked: bool,
+    /// A digest of its arguments, if a create with the same ones can be repeated without harm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeatable: Option<String>,
+    /// The id of its object, if the create is known to have worked and its record has no place. May be empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created: Option<String>,
+    /// When its plan was made, in milliseconds since 1970. It tells two attempts apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub planned_at: Option<u64>,
     pub dependencies: Arc<[Str]>,
+}
+
+impl Intent {
+    pub fn new(provider: Arc<ProviderAddress>, dependencies: Arc<[Str]>) -> Self {
+        let (lookup_id, identity, is_unchecked, repeatable, created, planned_at) = Default::default();
+        Self { provider, lookup_id, identity, is_unchecked, repeatable, created, planned_at, dependencies }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod extension;
 mod paths;
 mod read;
 mod rename;
+mod unknown;
 mod write;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ pub use entry::Entry;
 pub use extension::{Extension, Intent, Released};
 pub use paths::StoredPath;
 pub use read::{FormatError, decode};
+pub use unknown::UnknownFields;
 pub use write::encode;
 
 /// The language version that trueform implements, in a form that both peers accept.
@@ -36,6 +38,8 @@ pub struct State {
     pub outputs: BTreeMap<Str, Output>,
     pub objects: BTreeMap<ObjectAddress, Record>,
     pub extension: Extension,
+    /// The top-level fields that this release does not know, each as `,"name":value`.
+    pub unknown: String,
 }
 
 /// A root module's output. The value bears no marks.
@@ -58,6 +62,43 @@ pub struct Record {
     /// Its creation failed midway, so it is to be replaced.
     pub tainted: bool,
     pub create_before_destroy: bool,
+    /// OpenTofu's record of `lifecycle { destroy = false }`: it is forgotten, and never destroyed.
+    pub skip_destroy: bool,
+    pub unknown: Option<Arc<UnknownFields>>,
+}
+
+impl Record {
+    pub fn new(provider: Arc<ProviderAddress>, attributes: Str) -> Self {
+        Self {
+            provider,
+            schema_version: 0,
+            attributes,
+            sensitive_paths: Vec::new(),
+            private: Vec::new(),
+            dependencies: Arc::default(),
+            tainted: false,
+            create_before_destroy: false,
+            skip_destroy: false,
+            unknown: None,
+        }
+    }
+
+    /// This record of an object, with what only an `earlier` one of the same object can say.
+    #[must_use]
+    pub fn following(self, earlier: &Self) -> Self {
+        Self { skip_destroy: earlier.skip_destroy, unknown: earlier.unknown.clone(), ..self }
+    }
+
+    /// Its `id` attribute, unless that is missing or sensitive.
+    pub fn visible_id(&self) -> Option<String> {
+        let is_secret = self.sensitive_paths.iter().any(|path| path.to_string() == "id");
+        self.id().filter(|_| !is_secret)
+    }
+
+    pub fn id(&self) -> Option<String> {
+        let attributes: serde_json::Value = serde_json::from_str(&self.attributes).ok()?;
+        Some(attributes["id"].as_str()?.to_owned())
+    }
 }
 
 impl State {
@@ -97,7 +138,8 @@ impl State {
 
     /// Whether the two record the same, whatever their place in a series.
     pub fn has_same_content(&self, other: &State) -> bool {
-        self.objects == other.objects && self.outputs == other.outputs && self.extension == other.extension
+        (&self.objects, &self.outputs, &self.extension, &self.unknown)
+            == (&other.objects, &other.outputs, &other.extension, &other.unknown)
     }
 }
 

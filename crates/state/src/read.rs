@@ -12,7 +12,8 @@ use serde_json::value::RawValue;
 use trueform_address::{InstanceAddress, InstanceKey, Mode, ObjectAddress, ProviderAddress, ResourceName};
 use trueform_value::{Path, Str, json};
 
-use crate::{Extension, Output, Record, State, StoredPath};
+use crate::unknown::{Known, Open, Text};
+use crate::{Extension, Output, Record, State, StoredPath, UnknownFields};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -44,7 +45,7 @@ struct File<'a> {
     #[serde(borrow)]
     outputs: Option<BTreeMap<Str, StoredOutput<'a>>>,
     #[serde(borrow)]
-    resources: Option<Vec<StoredResource<'a>>>,
+    resources: Option<Vec<Open<StoredResource<'a>>>>,
     #[serde(borrow)]
     trueform: Option<&'a RawValue>,
 }
@@ -71,7 +72,7 @@ struct StoredResource<'a> {
     #[serde(default)]
     provider: String,
     #[serde(borrow)]
-    instances: Option<Vec<StoredInstance<'a>>>,
+    instances: Option<Vec<Open<StoredInstance<'a>>>>,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +92,42 @@ pub(crate) struct StoredInstance<'a> {
     dependencies: Option<&'a RawValue>,
     #[serde(default)]
     create_before_destroy: bool,
+    #[serde(default)]
+    skip_destroy: bool,
+}
+
+impl Known for File<'_> {
+    const FIELDS: &'static [&'static str] = &[
+        "version",
+        "terraform_version",
+        "serial",
+        "lineage",
+        "outputs",
+        "resources",
+        "check_results",
+        "trueform",
+    ];
+}
+
+impl Known for StoredResource<'_> {
+    const FIELDS: &'static [&'static str] =
+        &["module", "mode", "type", "name", "each", "provider", "instances"];
+}
+
+impl Known for StoredInstance<'_> {
+    const FIELDS: &'static [&'static str] = &[
+        "schema_version",
+        "attributes",
+        "sensitive_attributes",
+        "index_key",
+        "private",
+        "dependencies",
+        "status",
+        "deposed",
+        "provider",
+        "create_before_destroy",
+        "skip_destroy",
+    ];
 }
 
 #[derive(Deserialize)]
@@ -99,9 +136,6 @@ enum StoredKey {
     Index(usize),
     Name(Str),
 }
-
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Many records have the same provider and dependencies, so each distinct text is parsed once.
 #[derive(Default)]
@@ -113,7 +147,8 @@ pub(crate) struct Shared<'a> {
 }
 
 pub fn decode(text: &str) -> Result<State, FormatError> {
-    let file: File = serde_json::from_str(text).map_err(|error| explain(text, error))?;
+    let Open { known: file, unknown } =
+        serde_json::from_str::<Open<File>>(text).map_err(|error| explain(text, error))?;
     if file.version != 4 {
         return Err(FormatError::Version(file.version));
     }
@@ -121,7 +156,8 @@ pub fn decode(text: &str) -> Result<State, FormatError> {
     let extension = extension
         .map_err(|problem| FormatError::Entry { place: "the \"trueform\" key".to_owned(), problem })?
         .unwrap_or_default();
-    let mut state = State { lineage: file.lineage, serial: file.serial, extension, ..State::default() };
+    let mut state =
+        State { lineage: file.lineage, serial: file.serial, extension, unknown, ..State::default() };
     for (name, output) in file.outputs.unwrap_or_default() {
         let value = json::type_from_json(output.ty.get())
             .and_then(|ty| json::decode(output.value.get(), &ty))
@@ -132,10 +168,12 @@ pub fn decode(text: &str) -> Result<State, FormatError> {
         state.outputs.insert(name, Output { value, sensitive: output.sensitive });
     }
     let (mut shared, mut objects) = (Shared::default(), Vec::new());
-    for mut resource in file.resources.unwrap_or_default() {
-        add_resource(&mut objects, &mut resource, &mut shared).map_err(|problem| FormatError::Entry {
-            place: format!("the entry of {}.{}", resource.type_name, resource.name),
-            problem,
+    for Open { known: mut resource, unknown } in file.resources.unwrap_or_default() {
+        add_resource(&mut objects, &mut resource, &unknown, &mut shared).map_err(|problem| {
+            FormatError::Entry {
+                place: format!("the entry of {}.{}", resource.type_name, resource.name),
+                problem,
+            }
         })?;
     }
     objects.sort_by(|a, b| a.0.cmp(&b.0));
@@ -159,6 +197,7 @@ fn explain(text: &str, error: serde_json::Error) -> FormatError {
 fn add_resource<'a>(
     objects: &mut Vec<(ObjectAddress, Record)>,
     stored: &mut StoredResource<'a>,
+    unknown: &str,
     shared: &mut Shared<'a>,
 ) -> Result<(), String> {
     let mode = match stored.mode.as_str() {
@@ -171,22 +210,28 @@ fn add_resource<'a>(
     let module: trueform_address::ModuleAddress = stored.module.parse()?;
     let resource = ResourceName { mode, type_name: stored.type_name.clone(), name: stored.name.clone() };
     for mut instance in stored.instances.take().unwrap_or_default() {
-        let key = match instance.index_key.take() {
+        let key = match instance.known.index_key.take() {
             None => InstanceKey::None,
             Some(StoredKey::Index(index)) => InstanceKey::Index(index),
             Some(StoredKey::Name(name)) => InstanceKey::Name(name),
         };
         let address = ObjectAddress {
             instance: InstanceAddress { module: module.clone(), resource: resource.clone(), key },
-            deposed: instance.deposed.take().filter(|key| !key.is_empty()),
+            deposed: instance.known.deposed.take().filter(|key| !key.is_empty()),
         };
-        objects.push((address, shared.record(instance, &stored.provider)?));
+        objects.push((address, shared.record(instance, &stored.provider, unknown)?));
     }
     Ok(())
 }
 
 impl<'a> Shared<'a> {
-    pub(crate) fn record(&mut self, stored: StoredInstance<'a>, provider: &str) -> Result<Record, String> {
+    pub(crate) fn record(
+        &mut self,
+        Open { known: stored, unknown: of_instance }: Open<StoredInstance<'a>>,
+        provider: &str,
+        of_resource: &str,
+    ) -> Result<Record, String> {
+        let unknown = UnknownFields { of_instance, of_resource: of_resource.to_owned() };
         let attributes = stored.attributes.ok_or(
             "an instance has no \"attributes\". If it has \"attributes_flat\", run `tofu apply -refresh-only` \
              once to convert it",
@@ -205,6 +250,8 @@ impl<'a> Shared<'a> {
                 Some(other) => return Err(format!("{other:?} is not a status")),
             },
             create_before_destroy: stored.create_before_destroy,
+            skip_destroy: stored.skip_destroy,
+            unknown: (unknown != UnknownFields::default()).then(|| Arc::new(unknown)),
         })
     }
 

@@ -33,6 +33,21 @@ fn version_2_of_our_key_is_written_back_whole() {
 }
 
 #[test]
+fn fields_that_are_not_known_are_written_back() {
+    let mut stored: serde_json::Value = serde_json::from_str(FIXTURE).unwrap();
+    let (places, later) =
+        (["", "/resources/0", "/resources/0/instances/0", "/trueform"], serde_json::json!({ "a": [1] }));
+    places.iter().for_each(|place| stored.pointer_mut(place).unwrap()["later"] = later.clone());
+    stored["resources"][0]["instances"][0]["skip_destroy"] = true.into();
+    let state = decode(&format!("{stored:#}")).unwrap();
+    assert!(state.objects.values().next().unwrap().skip_destroy);
+    let written = encode(&state).unwrap();
+    assert_eq!(decode(&written).unwrap(), state);
+    let written: serde_json::Value = serde_json::from_str(&written).unwrap();
+    places.iter().for_each(|place| assert_eq!(written.pointer(place).unwrap()["later"], later, "{place}"));
+}
+
+#[test]
 fn what_cannot_be_understood_is_refused_with_its_cause() {
     for (text, cause) in [
         ("{}".to_owned(), "no \"version\""),

@@ -37,6 +37,7 @@ pub fn encode(state: &State) -> Result<String, FormatError> {
         write_resource(&mut out, resource)?;
     }
     out.push_str("],\n\"check_results\":null");
+    out.push_str(&state.unknown);
     if state.extension != Extension::default() {
         let _ = write!(out, ",\n\"trueform\":{}", state.extension.encode()?);
     }
@@ -60,6 +61,8 @@ fn write_resource(out: &mut String, objects: &[(&ObjectAddress, &Record)]) -> Re
     if !is_per_instance {
         string_field(out, "provider", &record.provider.to_string());
     }
+    let mut unknown = objects.iter().filter_map(|(_, record)| Some(&*record.unknown.as_ref()?.of_resource));
+    out.extend(unknown.find(|fields| !fields.is_empty()));
     out.push_str(r#","instances":["#);
     for (position, (address, record)) in objects.iter().enumerate() {
         out.push_str(if position == 0 { "\n  " } else { ",\n  " });
@@ -107,6 +110,10 @@ pub(crate) fn write_object(
     if record.create_before_destroy {
         out.push_str(r#","create_before_destroy":true"#);
     }
+    if record.skip_destroy {
+        out.push_str(r#","skip_destroy":true"#);
+    }
+    out.extend(record.unknown.iter().map(|unknown| &*unknown.of_instance));
     out.push('}');
     Ok(())
 }

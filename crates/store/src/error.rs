@@ -15,18 +15,39 @@ pub enum StoreError {
     #[error("{place} cannot be written: {cause}.")]
     Unwritable { place: String, cause: String },
     #[error(
-        "An interrupted run left its last changes in {}, which cannot be read: {cause}. If that cannot be put \
-         right, delete the file, and import whatever that run created and the state lacks.",
-        journal.display()
+        "{log} cannot be read: {cause}. An apply may have put changes there that {place} lacks, so nothing was \
+         changed. Remove the cause, or run `trueform plan` once with the right to read and write both."
     )]
-    DamagedJournal { journal: PathBuf, cause: String },
+    UnreadableLog { place: String, log: String, cause: String },
+    #[error(
+        "{place} was written by an apply that has not ended, and the log that should lie beside it is missing. It may \
+         name objects that the state lacks, so nothing was changed. Put the log back. If it is gone for good, import \
+         what that apply created, after `trueform state pull >kept.tfstate` and `trueform state push -force kept.tfstate`."
+    )]
+    MissingLog { place: String },
+    #[error(
+        "An interrupted run left its last changes in {source_name}, which cannot be read: {cause}. If that cannot be \
+         put right, delete it, and import whatever that run created and the state lacks."
+    )]
+    Damaged { source_name: String, cause: String },
     #[error(
         "An interrupted run left changes that the state lacks, and since then {place} {cause}:\n\n  {}\n\nPut back \
-         the state that the run left, and they are recovered. Or delete {} to keep the state as it is, and then \
-         import or delete those objects.",
-        at_stake.join("\n  "), journal.display()
+         the state that the run left, and they are recovered. Or delete {source_name} to keep the state as it is, and \
+         then import or delete those objects.",
+        at_stake.join("\n  ")
     )]
-    Diverged { place: String, journal: PathBuf, cause: String, at_stake: Vec<String> },
+    Diverged { place: String, source_name: String, cause: String, at_stake: Vec<String> },
+    #[error(
+        "{} has changes that an interrupted run could not send to {other}:\n\n  {}\n\nThe next run here that uses \
+         that state sends them. If none will, import or delete those objects, and delete the file.",
+        journal.display(), at_stake.join("\n  ")
+    )]
+    ForeignJournal { journal: PathBuf, other: String, at_stake: Vec<String> },
+    #[error(
+        "Since this process last read it, {place} {cause}. Nothing was changed. If the backend was at fault, try \
+         again. If that was meant, start a new process."
+    )]
+    WentBack { place: String, cause: String },
 }
 
 impl StoreError {

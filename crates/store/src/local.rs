@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
-use trueform_files::{Limit, replace, write_atomically};
+use trueform_files::{Limit, overwrite, replace, write_atomically};
 
+use crate::local_log::LocalLog;
 use crate::lock::{self, Lock};
-use crate::{Backend, Change, DEFAULT_WORKSPACE, LockError, Slot};
+use crate::{Backend, Change, DEFAULT_WORKSPACE, LockError, LogSlot, Slot};
 
 pub struct Local {
     /// The default workspace's state.
@@ -19,6 +21,33 @@ pub struct Local {
 struct LocalFile {
     path: PathBuf,
     lock: Option<Lock>,
+    /// Of the file as it was last read or written.
+    stamp: Option<Stamp>,
+}
+
+/// Changes with any write: the file's number, its length and its time.
+type Stamp = (u64, u64, i64, i64);
+
+/// An empty file is one that a lock has made, and counts as none.
+fn stamp(path: &Path) -> Option<Stamp> {
+    let file = fs::metadata(path).ok().filter(|file| file.len() > 0)?;
+    Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+/// Gives a file of ours to whoever has the state, as far as we may.
+pub(crate) fn share_like(file: &File, state: &Path) {
+    if let Some(state) = fs::metadata(state).ok().filter(|state| state.len() > 0) {
+        let _ = fchown(file, Some(state.uid()), Some(state.gid()))
+            .or_else(|_| fchown(file, None, Some(state.gid())));
+        let _ = file.set_permissions(state.permissions());
+    }
+}
+
+fn held(state: &Path) -> LockError {
+    LockError::Held {
+        holder: lock::holder(state),
+        way_out: "Wait for it to end, or use -lock-timeout.".to_owned(),
+    }
 }
 
 fn backup_path(state: &Path) -> PathBuf {
@@ -29,14 +58,13 @@ fn side_path(state: &Path) -> PathBuf {
     state.with_added_extension("trueform")
 }
 
-fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
 }
 
-/// Through the lock's own handle: closing any other would release a record lock.
 fn read_through(mut file: &File) -> io::Result<Vec<u8>> {
     file.rewind()?;
     Limit::Stored.read_file(file)
@@ -72,19 +100,25 @@ impl Backend for Local {
     }
 
     fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, String> {
-        Ok(Box::new(LocalFile { path: self.state_path(workspace), lock: None }))
+        Ok(Box::new(LocalFile { path: self.state_path(workspace), lock: None, stamp: None }))
     }
 
     fn locked_slot(&self, workspace: &str, operation: &str) -> Result<Box<dyn Slot>, LockError> {
         let path = self.state_path(workspace);
         match Lock::take(&path, operation) {
-            Ok(lock) => Ok(Box::new(LocalFile { path, lock: Some(lock) })),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(LockError::Held {
-                holder: lock::holder(&path),
-                way_out: "Wait for it to end, or use -lock-timeout.".to_owned(),
-            }),
+            Ok(lock) => Ok(Box::new(LocalFile { path, lock: Some(lock), stamp: None })),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(held(&path)),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && File::open(&path).is_err() => Err(
+                format!("{error}. A new state is for its owner alone, who can share it with `chmod g+rw`")
+                    .into(),
+            ),
             Err(error) => Err(format!("{error}. Where nothing else can be running, use -lock=false").into()),
         }
+    }
+
+    fn check_unlocked(&self, workspace: &str) -> Result<bool, LockError> {
+        let path = self.state_path(workspace);
+        if lock::has_writer(&path).map_err(cause)? { Err(held(&path)) } else { Ok(false) }
     }
 
     fn force_unlock(&self, _workspace: &str, _id: &str) -> Result<(), String> {
@@ -100,12 +134,18 @@ impl Backend for Local {
         let path = side_path(&self.state_path(workspace));
         let (held, _) = lock::open_locked(&path, File::lock).map_err(cause)?;
         let present = Some(read_through(&held).map_err(cause)?).filter(|bytes| !bytes.is_empty());
-        write_atomically(&path, &change(present)?).map_err(cause)
+        let is_new = present.is_none();
+        write_atomically(&path, &change(present)?).map_err(cause)?;
+        if let (true, Ok(file)) = (is_new, File::open(&path)) {
+            share_like(&file, &self.state_path(workspace));
+        }
+        Ok(())
     }
 }
 
 impl Slot for LocalFile {
     fn read(&mut self) -> Result<Option<Vec<u8>>, String> {
+        self.stamp = stamp(&self.path);
         match &self.lock {
             Some(lock) if lock.is_placeholder => Ok(None),
             Some(lock) => read_through(&lock.file).map(Some).map_err(cause),
@@ -120,15 +160,26 @@ impl Slot for LocalFile {
 
     fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
         self.path.parent().map_or(Ok(()), fs::create_dir_all).map_err(cause)?;
-        match &mut self.lock {
-            Some(held) => replace(&self.path, bytes, lock::seize).map(|file| held.follow(file)),
-            None => write_atomically(&self.path, bytes),
+        if stamp(&self.path) != self.stamp {
+            return Err("someone else has changed it since this run read it".to_owned());
         }
-        .map_err(cause)
+        let written = match &mut self.lock {
+            Some(held) => replace(&self.path, bytes, lock::seize).and_then(|file| {
+                if file.is_none() { overwrite(&held.file, bytes) } else { Ok(()) }.map(|()| held.follow(file))
+            }),
+            None => write_atomically(&self.path, bytes),
+        };
+        // A write in place that failed may have changed the file too.
+        self.stamp = stamp(&self.path);
+        written.map_err(cause)
+    }
+
+    fn log(&self) -> Option<Box<dyn LogSlot>> {
+        Some(Box::new(LocalLog::beside(&self.path)?))
     }
 
     fn delete(self: Box<Self>) -> Result<(), String> {
-        let Self { path, lock } = *self;
+        let Self { path, lock, .. } = *self;
         for file in [side_path(&path), backup_path(&path), path.clone()] {
             if_found(fs::remove_file(file)).map_err(cause)?;
         }

@@ -8,15 +8,22 @@ use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, fcntl_lock};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
 
-use crate::Note;
+use crate::{Note, PLAN_OPERATION};
 
 /// What the note says while the file is there only for the lock. It outlasts a kill, as that file does.
 const PLACEHOLDER: &str = "There is no state yet.";
 
 /// A locked file. Closing it is not enough: a child that another thread is starting shares the lock until it execs.
 pub(crate) struct Held(File);
+
+impl From<File> for Held {
+    fn from(file: File) -> Self {
+        Self(file)
+    }
+}
 
 impl Deref for Held {
     type Target = File;
@@ -29,6 +36,7 @@ impl Deref for Held {
 impl Drop for Held {
     fn drop(&mut self) {
         let _ = self.0.unlock();
+        let _ = set_record_lock(&self.0, libc::F_UNLCK as _);
     }
 }
 
@@ -46,15 +54,33 @@ fn note_path(state: &Path) -> PathBuf {
     state.with_file_name(format!(".{}.lock.info", state.file_name().unwrap_or_default().to_string_lossy()))
 }
 
+fn whole_file(kind: i32) -> libc::flock {
+    libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 }
+}
+
+/// On Linux the lock belongs to the open file. The peers' kind, which it excludes, belongs to the process, and ends
+/// when that closes any handle of the file, as `terraform_remote_state` or `file()` would.
+fn set_record_lock(file: &File, kind: i32) -> nix::Result<i32> {
+    #[cfg(target_os = "linux")]
+    return fcntl(file, FcntlArg::F_OFD_SETLK(&whole_file(kind)));
+    #[cfg(not(target_os = "linux"))]
+    fcntl(file, FcntlArg::F_SETLK(&whole_file(kind)))
+}
+
 /// Fails with `WouldBlock` if the file is locked.
 pub(crate) fn seize(file: &File) -> io::Result<()> {
-    // Record locks do not exclude each other within one process, which a program that embeds the engine needs.
-    #[cfg(target_os = "linux")]
-    file.try_lock()?;
-    fcntl_lock(file, FlockOperation::NonBlockingLockExclusive).map_err(|errno| match errno {
-        rustix::io::Errno::ACCESS => ErrorKind::WouldBlock.into(),
+    set_record_lock(file, libc::F_WRLCK as _).map(drop).map_err(|errno| match errno {
+        nix::Error::EACCES => ErrorKind::WouldBlock.into(),
         other => other.into(),
     })
+}
+
+/// Whether a run that may write holds the lock.
+pub(crate) fn has_writer(state: &Path) -> io::Result<bool> {
+    let mut found = whole_file(libc::F_RDLCK as _);
+    fcntl(&File::open(state)?, FcntlArg::F_GETLK(&mut found))?;
+    let is_planning = || read_note(state).is_some_and(|note| note.operation == PLAN_OPERATION);
+    Ok(found.l_type != whole_file(libc::F_UNLCK as _).l_type && !is_planning())
 }
 
 fn read_note(state: &Path) -> Option<Note> {
@@ -97,18 +123,25 @@ impl Lock {
             file,
             replaced: None,
         };
-        lock.leave_note()?;
-        Ok(lock)
+        // Otherwise the note only informs, and the directory may not be ours to write.
+        match lock.leave_note() {
+            Err(error) if lock.is_placeholder => Err(error),
+            _ => Ok(lock),
+        }
     }
 
     fn leave_note(&mut self) -> io::Result<()> {
         self.note.info = if self.is_placeholder { PLACEHOLDER } else { "" }.to_owned();
-        fs::write(note_path(&self.state), self.note.encode())
+        let write = || fs::write(note_path(&self.state), self.note.encode());
+        // One that another user's killed run has left can only be replaced.
+        write().or_else(|_| fs::remove_file(note_path(&self.state)).and_then(|()| write()))
     }
 
-    /// `file` is locked already, and has taken the state's name.
-    pub fn follow(&mut self, file: File) {
-        self.replaced = Some(std::mem::replace(&mut self.file, Held(file)));
+    /// The state has been written: in place, or as this file, which is locked already.
+    pub fn follow(&mut self, file: Option<File>) {
+        if let Some(file) = file {
+            self.replaced = Some(std::mem::replace(&mut self.file, Held(file)));
+        }
         if std::mem::take(&mut self.is_placeholder) {
             // The snapshot is written, whatever becomes of the note.
             let _ = self.leave_note();
@@ -129,6 +162,18 @@ impl Drop for Lock {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_lock_outlasts_another_handle_of_its_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let state = dir.path().join("state");
+        fs::write(&state, "{}").unwrap();
+        let lock = Lock::take(&state, "test").unwrap();
+        fs::read(&state).unwrap();
+        assert!(has_writer(&state).unwrap() && has_writer(&state).unwrap());
+        drop(lock);
+        assert!(!has_writer(&state).unwrap());
+    }
 
     #[test]
     fn the_lock_ends_although_a_child_still_has_the_descriptor() {

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The peers' name for a run that changes nothing.
+pub const PLAN_OPERATION: &str = "OperationTypePlan";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct Note {

@@ -4,23 +4,22 @@
 //! |---|---|
 //! | the snapshot that they follow | All are replayed. |
 //! | the snapshot that was announced | It has them already. |
-//! | a later one of the series | They count where nobody has changed the same object since. |
-//! | older, of another series, or gone | None counts. |
+//! | a later one of the series | Only creates count. A record may look the same and be another's by now, so an update or a delete is left for the next refresh to find. |
+//! | older, of another series, or gone | None counts. Recovery is refused if an object would be lost by that. |
 //!
-//! If a created object or an open intent would be lost by that, recovery is refused.
+//! A created object that has no place in a later state becomes an interrupted create, so every plan names it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value as Json;
 use trueform_address::{InstanceAddress, ObjectAddress};
 use trueform_state::{Entry, Intent, Record, State};
 
-use crate::journal::{Contents, Logged, SnapshotId};
+use crate::log_format::{Contents, Logged, SnapshotId};
 
 pub(crate) struct Conflict {
     /// What has happened to the state, as the end of a sentence.
     pub cause: String,
-    /// Everything that may exist and that only the journal knows of, for people.
     pub at_stake: Vec<String>,
 }
 
@@ -35,115 +34,147 @@ struct Effects {
     /// Without data sources, which are simply read again.
     objects: BTreeMap<ObjectAddress, Effect<Record>>,
     intents: BTreeMap<InstanceAddress, Effect<Intent>>,
+    gates: BTreeMap<InstanceAddress, bool>,
     others: Vec<Entry>,
+    /// The entries may have reached the backend. What the state lacks may then have been removed on purpose.
+    may_be_sent: bool,
 }
 
-/// The entries that `state`, which is the snapshot `id`, still needs.
+/// The entries that `state`, which is the snapshot `id` and what was recovered so far, still needs.
 pub(crate) fn missing_entries(
-    journal: Contents,
+    left: Contents,
     state: &State,
     id: &SnapshotId,
 ) -> Result<Vec<Entry>, Conflict> {
-    let Contents { base, successor, entries } = journal;
-    if base.digest == id.digest {
-        return Ok(entries.into_iter().map(|logged| logged.entry).collect());
+    if left.base.digest == id.digest {
+        return Ok(left.entries.into_iter().map(|logged| logged.entry).collect());
     }
-    if successor.as_ref() == Some(&id.digest) {
+    if left.successor.as_ref() == Some(&id.digest) {
         return Ok(Vec::new());
     }
-    let effects = Effects::of(entries);
-    let cause = if id.lineage.is_empty() && !base.lineage.is_empty() {
-        "is gone".to_owned()
-    } else if !base.lineage.is_empty() && base.lineage != id.lineage {
-        "has been replaced by one of another lineage".to_owned()
-    } else if id.serial < base.serial {
-        format!("has gone back from serial {} to {}", base.serial, id.serial)
+    // The same serial in other bytes was laid out anew by a server, or edited by hand.
+    let is_same_snapshot = (&left.base.lineage, left.base.serial) == (&id.lineage, id.serial);
+    match break_in_series(&left.base, id) {
+        None => Ok(Effects::of(left).merge(state, is_same_snapshot)),
+        Some(cause) => match at_stake(left, state) {
+            at_stake if at_stake.is_empty() => Ok(Vec::new()),
+            at_stake => Err(Conflict { cause, at_stake }),
+        },
+    }
+}
+
+/// Why `now` cannot have come of `earlier`, as the end of a sentence about the state.
+pub(crate) fn break_in_series(earlier: &SnapshotId, now: &SnapshotId) -> Option<String> {
+    if earlier.lineage.is_empty() {
+        None
+    } else if now.lineage.is_empty() {
+        Some("is gone".to_owned())
+    } else if earlier.lineage != now.lineage {
+        Some("has been replaced by one of another lineage".to_owned())
     } else {
-        // If the announced snapshot was written, what the state lacks was removed on purpose. Nothing tells.
-        let is_in_doubt = |merged: &[Entry]| {
-            successor.is_some() && merged.iter().any(|entry| matches!(entry, Entry::Object(..)))
-        };
-        match effects.merge(state).filter(|merged| !is_in_doubt(merged)) {
-            Some(merged) => return Ok(merged),
-            None => "has been changed in ways that may contradict them".to_owned(),
-        }
-    };
-    let at_stake = effects.at_stake(state);
-    if at_stake.is_empty() { Ok(Vec::new()) } else { Err(Conflict { cause, at_stake }) }
+        (now.serial < earlier.serial)
+            .then(|| format!("has gone back from serial {} to {}", earlier.serial, now.serial))
+    }
+}
+
+/// Everything that may exist and that `state` does not know of, for people.
+pub(crate) fn at_stake(left: Contents, state: &State) -> Vec<String> {
+    let Effects { objects, intents, .. } = Effects::of(left);
+    let objects = objects.iter().filter_map(|(address, effect)| {
+        let record = effect.created()?;
+        let is_recorded = state.objects.get(address).map(identity) == Some(identity(record));
+        let id = record.visible_id().map(|id| format!(" with the id {id:?}"));
+        (!is_recorded).then(|| format!("{address} was created{}", id.unwrap_or_default()))
+    });
+    let intents = intents.iter().filter_map(|(address, effect)| {
+        let name = effect.after.as_ref()?.lookup_id.as_ref().map(|id| format!(" as {id:?}"));
+        let is_recorded = state.extension.interrupted.contains_key(address);
+        (!is_recorded).then(|| format!("{address} was being created{}", name.unwrap_or_default()))
+    });
+    objects.chain(intents).collect()
 }
 
 impl Effects {
-    fn of(entries: Vec<Logged>) -> Self {
-        let mut effects = Self::default();
-        for Logged { entry, before } in entries {
+    fn of(left: Contents) -> Self {
+        let mut effects = Self { may_be_sent: left.successor.is_some(), ..Self::default() };
+        for Logged { entry, before } in left.entries {
             match entry {
                 Entry::Object(address, _) if !address.instance.is_managed() => {}
                 Entry::Object(address, after) => {
                     let before = if let Some(Entry::Object(_, record)) = before { record } else { None };
-                    effects.objects.insert(address, Effect { before, after });
+                    effects.objects.entry(address).or_insert(Effect { before, after: None }).after = after;
                 }
                 Entry::Creating(address, after) => {
                     let before = if let Some(Entry::Creating(_, intent)) = before { intent } else { None };
-                    effects.intents.insert(address, Effect { before, after });
+                    effects.intents.entry(address).or_insert(Effect { before, after: None }).after = after;
                 }
+                Entry::Gate(address, is_pending) => _ = effects.gates.insert(address, is_pending),
                 other => effects.others.push(other),
             }
         }
         effects
     }
 
-    /// `None` if a created object has no place in `state`.
-    fn merge(&self, state: &State) -> Option<Vec<Entry>> {
-        let untouched = state.objects.iter().filter(|(address, _)| !self.objects.contains_key(address));
-        let elsewhere: HashSet<_> = untouched
-            .map(|(address, record)| (&address.instance.resource.type_name, identity(record)))
-            .collect();
+    fn merge(self, state: &State, is_same_snapshot: bool) -> Vec<Entry> {
         let mut merged = Vec::new();
-        for (address, effect) in &self.objects {
-            let now = state.objects.get(address);
-            if says_the_same(now, effect.after.as_ref()) {
-                continue;
-            }
-            let created = effect.created().map(identity);
-            if !says_the_same(now, effect.before.as_ref()) {
-                // The newer record stands, unless that would leave our object without one.
-                if created.is_some() && created != now.map(identity) {
-                    return None;
-                }
-            } else if created
-                .is_some_and(|it| elsewhere.contains(&(&address.instance.resource.type_name, it)))
-            {
-                // Perhaps it was imported there. With two records, dropping one would delete the other's object.
-                return None;
-            } else {
-                merged.push(Entry::Object(address.clone(), effect.after.clone()));
-            }
-        }
         for (address, Effect { before, after }) in &self.intents {
             let now = state.extension.interrupted.get(address);
             if now != after.as_ref() && (now.is_none() || now == before.as_ref()) {
                 merged.push(Entry::Creating(address.clone(), after.clone()));
             }
         }
+        let holders: HashMap<_, _> = (state.objects.iter())
+            .map(|(at, record)| ((&at.instance.resource.type_name, identity(record)), &at.instance))
+            .collect();
+        for (address, effect) in &self.objects {
+            let now = state.objects.get(address);
+            let is_untouched = says_the_same(now, effect.before.as_ref());
+            if is_same_snapshot && is_untouched {
+                merged.push(Entry::Object(address.clone(), effect.after.clone()));
+            } else if let Some(created) = effect.created() {
+                let holder = holders.get(&(&address.instance.resource.type_name, identity(created))).copied();
+                if holder != Some(&address.instance) && now.map(identity) != Some(identity(created)) {
+                    // With two records of one object, dropping one would delete the other's.
+                    let has_place = holder.is_none() && (is_untouched || now.is_none());
+                    merged.extend(self.settle(address, created, has_place, state));
+                }
+            }
+        }
         // A gate that passed then says nothing of the object now, and costs only another probe.
-        merged.extend(self.others.iter().filter(|entry| !matches!(entry, Entry::Gate(_, false))).cloned());
-        Some(merged)
+        let pending = self.gates.into_iter().filter(|(_, is_pending)| *is_pending);
+        merged.extend(pending.map(|(address, _)| Entry::Gate(address, true)));
+        let is_outdated = |entry: &Entry| matches!(entry, Entry::Binding(provider, _) if state.extension.bindings.contains_key(provider));
+        merged.extend(self.others.into_iter().filter(|entry| !is_outdated(entry)));
+        merged
     }
 
-    fn at_stake(&self, state: &State) -> Vec<String> {
-        let objects = self.objects.iter().filter_map(|(address, effect)| {
-            let record = effect.created()?;
-            let is_recorded = state.objects.get(address).map(identity) == Some(identity(record));
-            let is_secret = record.sensitive_paths.iter().any(|path| path.to_string() == "id");
-            let id = id(&attributes(record)).filter(|_| !is_secret).map(|id| format!(" with the id {id}"));
-            (!is_recorded).then(|| format!("{address} was created{}", id.unwrap_or_default()))
-        });
-        let intents = self.intents.iter().filter_map(|(address, effect)| {
-            let name = effect.after.as_ref()?.lookup_id.as_ref().map(|id| format!(" as {id:?}"));
-            let is_recorded = state.extension.interrupted.contains_key(address);
-            (!is_recorded).then(|| format!("{address} was being created{}", name.unwrap_or_default()))
-        });
-        objects.chain(intents).collect()
+    /// The entries for an object that was created, and that `state` does not record there.
+    fn settle(
+        &self,
+        address: &ObjectAddress,
+        created: &Record,
+        has_place: bool,
+        state: &State,
+    ) -> Vec<Entry> {
+        let (instance, now) = (&address.instance, state.objects.get(address));
+        let (own_intent, open) = (self.intents.get(instance), state.extension.interrupted.get(instance));
+        let is_awaited = open.is_some() && own_intent.is_some_and(|it| it.before.as_ref() == open);
+        if has_place && (!self.may_be_sent || is_awaited) {
+            // The replaced object may have been made again since, so it keeps a record until a read says more.
+            let deposed =
+                now.map(|old| Entry::Object(state.free_deposed_address(instance), Some(old.clone())));
+            return deposed
+                .into_iter()
+                .chain([Entry::Object(address.clone(), Some(created.clone()))])
+                .collect();
+        }
+        // Without an intent it has no outside world, or was not created but deposed.
+        let is_real = own_intent.is_some() && address.deposed.is_none();
+        let intent = Intent {
+            created: Some(created.visible_id().unwrap_or_default()),
+            ..Intent::new(created.provider.clone(), created.dependencies.clone())
+        };
+        Vec::from_iter(is_real.then(|| Entry::Creating(instance.clone(), Some(intent))))
     }
 }
 
@@ -159,14 +190,10 @@ fn attributes(record: &Record) -> Json {
     serde_json::from_str(&record.attributes).unwrap_or_else(|_| Json::from(&*record.attributes))
 }
 
-fn id(attributes: &Json) -> Option<Json> {
-    attributes.get("id").filter(|id| !id.is_null()).cloned()
-}
-
 /// Without an id, any difference may be another object.
 fn identity(record: &Record) -> Json {
     let attributes = attributes(record);
-    id(&attributes).unwrap_or(attributes)
+    attributes.get("id").filter(|id| !id.is_null()).cloned().unwrap_or(attributes)
 }
 
 fn says_the_same(a: Option<&Record>, b: Option<&Record>) -> bool {

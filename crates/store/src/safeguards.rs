@@ -1,11 +1,12 @@
-//! A copy of the bindings and the protection in the side files, since the peers drop both from the state.
+//! A copy of the bindings, the protection and the interrupted creates in the side files, since the peers drop them
+//! from the state.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use trueform_address::{InstanceAddress, ProviderAddress};
 use trueform_binding::{Binding, Standing};
-use trueform_state::{Extension, State};
+use trueform_state::{Extension, Intent, State};
 
 use crate::{Shelf, StoreError};
 
@@ -20,21 +21,24 @@ struct Safeguards {
     lineage: String,
     bindings: BTreeMap<ProviderAddress, Binding>,
     protected: BTreeSet<InstanceAddress>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    interrupted: BTreeMap<InstanceAddress, Intent>,
 }
 
 impl Safeguards {
     fn of(state: &State) -> Self {
-        let Extension { bindings, protected, .. } = &state.extension;
+        let Extension { bindings, protected, interrupted, .. } = &state.extension;
         Self {
             version: VERSION,
             lineage: state.lineage.clone(),
             bindings: bindings.clone(),
             protected: protected.clone(),
+            interrupted: interrupted.clone(),
         }
     }
 
     fn is_empty(&self) -> bool {
-        self.bindings.is_empty() && self.protected.is_empty()
+        self.bindings.is_empty() && self.protected.is_empty() && self.interrupted.is_empty()
     }
 }
 
@@ -58,26 +62,40 @@ impl SideCopy {
     }
 
     /// Gives a state that has lost its `trueform` key what still fits its records.
-    pub fn restore(&mut self, state: &mut State) {
-        if state.extension == Extension::default() && !state.objects.is_empty() {
-            let kept = self.read().map_err(|error| self.failure = Some(error)).ok().flatten();
-            if let Some(Safeguards { mut bindings, mut protected, .. }) =
-                kept.filter(|it| it.lineage == state.lineage)
+    pub fn restore(&mut self, state: &mut State, has_key: bool) {
+        let read = if has_key || state.lineage.is_empty() { Ok(None) } else { self.read() };
+        let has_records = !state.objects.is_empty();
+        let kept = read.map_err(|error| self.failure = Some(error).filter(|_| has_records)).ok().flatten();
+        if let Some(Safeguards { bindings, protected, interrupted, .. }) =
+            kept.filter(|it| it.lineage == state.lineage)
+        {
+            let State { objects, extension, .. } = state;
+            interrupted
+                .into_iter()
+                .for_each(|(address, it)| _ = extension.interrupted.entry(address).or_insert(it));
+            let awaited = extension.interrupted.values().map(|intent| &*intent.provider);
+            let used = BTreeSet::from_iter(objects.values().map(|record| &*record.provider).chain(awaited));
+            for (provider, binding) in bindings
+                .into_iter()
+                .filter(|(it, binding)| used.contains(it) && binding.standing != Standing::New)
             {
-                let used = BTreeSet::from_iter(state.objects.values().map(|record| &*record.provider));
-                bindings
-                    .retain(|provider, binding| used.contains(provider) && binding.standing != Standing::New);
-                bindings.values_mut().for_each(|binding| binding.standing = Standing::Inherited);
-                protected.retain(|address| state.objects.contains_key(&address.current()));
-                (state.extension.bindings, state.extension.protected) = (bindings, protected);
+                extension
+                    .bindings
+                    .entry(provider)
+                    .or_insert(Binding { standing: Standing::Inherited, ..binding });
             }
+            extension
+                .protected
+                .extend(protected.into_iter().filter(|it| objects.contains_key(&it.current())));
         }
         self.last = Safeguards::of(state);
     }
 
-    /// After `state` was stored.
-    pub fn update(&mut self, state: &State) {
-        let next = Safeguards::of(state);
+    /// After `state` was stored. With `has_log`, its new intents are of creates under way, which the log has.
+    pub fn update(&mut self, state: &State, has_log: bool) {
+        let mut next = Safeguards::of(state);
+        next.interrupted
+            .retain(|address, intent| !has_log || self.last.interrupted.get(address) == Some(intent));
         let has_changed = next != self.last;
         if (self.is_checked && !has_changed) || (next.is_empty() && self.last.is_empty()) {
             return;

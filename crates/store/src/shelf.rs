@@ -1,6 +1,5 @@
 //! A backend, with the keys and the journal that go with it.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +8,7 @@ use trueform_encryption::Cipher;
 
 use crate::journal::Journal;
 use crate::safeguards::SideCopy;
-use crate::{Backend, DEFAULT_WORKSPACE, Local, LockError, OpenState, StoreError};
+use crate::{Backend, DEFAULT_WORKSPACE, Local, LockError, OpenState, PLAN_OPERATION, Slot, StoreError};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -18,7 +17,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 pub struct Shelf {
     pub backend: Arc<dyn Backend>,
     pub cipher: Cipher,
-    /// Without one, nothing is recovered and nothing can be logged.
+    /// Without one, nothing is recovered, from a journal or from the log.
     pub journal_dir: Option<PathBuf>,
 }
 
@@ -55,42 +54,53 @@ impl Shelf {
         Ok(names)
     }
 
-    fn journal(&self, place: &str) -> Option<Journal> {
-        self.journal_dir.as_ref().map(|dir| Journal::of(place, dir, self.cipher.clone()))
+    fn read(&self, workspace: &str, slot: Box<dyn Slot>) -> Result<OpenState, StoreError> {
+        let place = self.backend.location(workspace);
+        let journal = self.journal_dir.as_ref().map(|dir| Journal::of(&place, self.backend.server(), dir));
+        OpenState::read(slot, journal, SideCopy::of(self, workspace), self.cipher.clone(), place)
     }
 
     /// Reads the state without locking it, and writes nothing. A missing one is empty; an unreadable one
-    /// never is. What the journal has beyond the snapshot is laid over it.
+    /// never is. What the log and the journals have beyond the snapshot is laid over it.
     pub fn open(&self, workspace: &str) -> Result<OpenState, StoreError> {
-        let place = self.backend.location(workspace);
-        let slot = self.backend.slot(workspace).map_err(|cause| StoreError::unreadable(&place, cause))?;
-        let state = OpenState::read(slot, self.journal(&place), None, self.cipher.clone(), place)?;
-        Ok(state.with_side_copy(SideCopy::of(self, workspace)))
+        let unreadable = |cause| StoreError::unreadable(self.backend.location(workspace), cause);
+        self.read(workspace, self.backend.slot(workspace).map_err(unreadable)?)
     }
 
-    /// What an earlier run left in the journal is written out as a new snapshot.
+    /// The same, once no writer holds the lock. Only after a killed run is the lock taken, for a moment.
+    pub fn open_between_writers(&self, workspace: &str, patience: Patience) -> Result<OpenState, StoreError> {
+        let is_abandoned = wait(&self.backend.location(workspace), patience, || {
+            // Whoever may not look at the lock still finds out whether the state has changed.
+            self.backend.check_unlocked(workspace).or_else(|error| match error {
+                LockError::Failed(_) => Ok(false),
+                held => Err(held),
+            })
+        })?;
+        let state = self.open(workspace)?;
+        let slot = (is_abandoned || state.has_leftovers())
+            .then(|| self.backend.locked_slot(workspace, PLAN_OPERATION));
+        // Where there is no lock, a log may be that of a live apply.
+        let Some(slot) = slot.and_then(Result::ok).filter(|slot| slot.is_locked() || !state.has_log()) else {
+            return Ok(state);
+        };
+        // A plan needs no right to write.
+        let _ = self.read(workspace, slot)?.write_recovery();
+        Ok(self.open(workspace)?.after_recovery_of(&state))
+    }
+
+    /// What an earlier run left is written out as a new snapshot. If that fails, the next save has it: the way out
+    /// may be a smaller state, or another backend.
     pub fn open_locked(
         &self,
         workspace: &str,
         operation: &str,
         patience: Patience,
     ) -> Result<OpenState, StoreError> {
-        let place = self.backend.location(workspace);
-        let journal = self.journal(&place);
-        let (slot, claim) = wait(&place, patience, || {
-            let slot = self.backend.locked_slot(workspace, operation)?;
-            match journal.as_ref().filter(|_| !slot.is_locked()).map(Journal::claim).transpose() {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => Err(LockError::Held {
-                    holder: "another run in this directory".to_owned(),
-                    way_out: "Wait for it to end, or use -lock-timeout.".to_owned(),
-                }),
-                // Where no claim can be written, neither can a journal.
-                claim => Ok((slot, claim.ok().flatten())),
-            }
+        let slot = wait(&self.backend.location(workspace), patience, || {
+            self.backend.locked_slot(workspace, operation)
         })?;
-        let state = OpenState::read(slot, journal, claim, self.cipher.clone(), place)?;
-        let mut state = state.with_side_copy(SideCopy::of(self, workspace));
-        state.finish_recovery()?;
+        let mut state = self.read(workspace, slot)?;
+        let _ = state.write_recovery();
         Ok(state)
     }
 }

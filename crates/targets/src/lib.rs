@@ -32,7 +32,7 @@ use async_trait::async_trait;
 use trueform_address::ProviderSource;
 use trueform_provider::{Catalog, Factory, Problem, Provider};
 
-pub use crate::cluster::{authority_keys, cluster_client};
+pub use crate::cluster::{authority_keys, cluster_address, cluster_client};
 use crate::table::{Platform, Table};
 use crate::target::Target;
 

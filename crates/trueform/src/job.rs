@@ -23,7 +23,7 @@ use crate::{ApplyOutcome, Engine, Error, ErrorKind, Orphan, PlanOutcome, Scan, c
 /// Deeply nested values recurse. The pages are touched only if they are needed.
 const STACK_SIZE: usize = 256 << 20;
 
-pub(crate) const PLAN: &str = "OperationTypePlan";
+pub(crate) const PLAN: &str = trueform_project::PLAN_OPERATION;
 pub(crate) const APPLY: &str = "OperationTypeApply";
 
 pub(crate) struct Job<'e> {
@@ -151,7 +151,7 @@ impl Job<'_> {
                 return Err(Diagnostic::error("No configuration files", detail).into());
             }
             let options = self.options(&mut project, goal)?;
-            let locking = Locking::Locked(operation, Duration::ZERO);
+            let locking = Locking::of(operation, Duration::ZERO);
             Ok((Run::start(project, locking, &self.reporter, Interrupts::default())?, options))
         };
         let (mut run, options) = start().map_err(|errors| self.reporter.error(errors))?;

@@ -1,18 +1,44 @@
 //! The benchmarks. Each prints a table.
 
+mod backend;
 mod engine;
 mod sdk;
 mod status;
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::tools::Tools;
 
 pub fn run(tools: &Tools, name: &str, args: &[String]) -> Result<()> {
     match name {
+        "backend" => backend::run(tools, args),
         "engine" => engine::run(tools, args),
         "sdk" => sdk::run(tools, args),
         "status" => status::run(tools, args),
-        _ => bail!("there is no benchmark {name:?}: choose engine, sdk or status"),
+        _ => bail!("there is no benchmark {name:?}: choose backend, engine, sdk or status"),
     }
+}
+
+/// The program that the arguments of the benchmark `name` give, or else a release build.
+fn binary(args: &[String], name: &str) -> Result<PathBuf> {
+    match args {
+        [] => build(),
+        [program] => fs::canonicalize(program).with_context(|| format!("cannot find {program}")),
+        _ => bail!("usage: cargo xtask bench {name} [BINARY]"),
+    }
+}
+
+fn build() -> Result<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    ensure!(
+        cargo.args(["build", "--release", "--bin", "trueform"]).current_dir(&root).status()?.success(),
+        "the build failed"
+    );
+    let target = env::var_os("CARGO_TARGET_DIR").map_or_else(|| root.join("target"), |dir| root.join(dir));
+    Ok(target.join("release/trueform"))
 }

@@ -1,14 +1,13 @@
 //! `components status -live` beside a loop of one `kubectl` or `helm` call for each unit.
 
-use std::env;
 use std::fmt::Write;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::interrupt::Interrupt;
 use crate::servers::Servers;
@@ -49,11 +48,7 @@ struct Bench<'b> {
 }
 
 pub fn run(tools: &Tools, args: &[String]) -> Result<()> {
-    let trueform = match args {
-        [] => build()?,
-        [program] => fs::canonicalize(program).with_context(|| format!("cannot find {program}"))?,
-        _ => bail!("usage: cargo xtask bench status [BINARY]"),
-    };
+    let trueform = super::binary(args, "status")?;
     let interrupt = &Interrupt::catch()?;
     let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
     let servers = &Servers::start(tools, scratch.path(), interrupt)?;
@@ -138,15 +133,4 @@ fn write_project(dir: &Path) -> Result<()> {
         }
     }
     Ok(fs::write(dir.join("bench.trueform.hcl"), blocks)?)
-}
-
-fn build() -> Result<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    ensure!(
-        cargo.args(["build", "--release", "--bin", "trueform"]).current_dir(&root).status()?.success(),
-        "the build failed"
-    );
-    let target = env::var_os("CARGO_TARGET_DIR").map_or_else(|| root.join("target"), |dir| root.join(dir));
-    Ok(target.join("release/trueform"))
 }

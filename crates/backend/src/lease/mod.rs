@@ -11,7 +11,7 @@ mod pulse;
 
 pub use claim::Claim;
 pub use keeper::Keeper;
-pub use noted::{acquire, force_unlock};
+pub use noted::{acquire, check_unlocked, force_unlock};
 pub use pulse::{Pulse, Remains};
 use trueform_store::{LockError, Note};
 

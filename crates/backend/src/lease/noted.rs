@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use trueform_store::{LockError, Note};
+use trueform_store::{LockError, Note, PLAN_OPERATION};
 
 use super::claim::{has_expired, leased};
 use super::{Claim, Hold, Pulse, Remains, Trouble, held, taken};
@@ -24,14 +24,29 @@ fn note_in(stored: &Stored) -> Note {
     Note::decode(&stored.bytes).unwrap_or_default()
 }
 
+fn is_live(holder: &Note, object: &dyn Object) -> bool {
+    !has_expired(holder, object.now()) && Remains::of(holder).is_none()
+}
+
+/// An `Err` while a run that may write holds one of the locks. `true` if a dead one does.
+pub fn check_unlocked(objects: Vec<Box<dyn Object>>) -> Result<bool, LockError> {
+    let mut is_abandoned = false;
+    for mut object in objects {
+        match object.read().unwrap_or_default().as_ref().map(note_in) {
+            Some(holder) if !is_live(&holder, &*object) => is_abandoned = true,
+            Some(holder) if holder.operation != PLAN_OPERATION => return Err(held(&holder)),
+            _ => {}
+        }
+    }
+    Ok(is_abandoned)
+}
+
 /// Takes the lock if it is free, or if its holder was a trueform that is dead or has let its lease run out.
 pub fn acquire(mut object: Box<dyn Object>, claim: &Claim) -> Result<Box<dyn Hold>, LockError> {
     // Without the right to list a bucket, reading a missing file is refused. The write then tells.
     let found = object.read().unwrap_or_default();
     let holder = found.as_ref().map(note_in);
-    if let Some(live) =
-        holder.as_ref().filter(|it| !has_expired(it, object.now()) && Remains::of(it).is_none())
-    {
+    if let Some(live) = holder.as_ref().filter(|it| is_live(it, &*object)) {
         return Err(held(live));
     }
     let note = leased(&claim.note, claim.term, object.now());

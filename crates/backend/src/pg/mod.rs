@@ -41,6 +41,25 @@ impl Pg {
         })
     }
 
+    fn row_id(&self, session: &Session, workspace: &str) -> Result<Option<String>, String> {
+        let select = format!("SELECT id::text FROM {} WHERE name = $1", self.states.name);
+        Ok(self
+            .states
+            .select(session, &select, &[workspace])
+            .map_err(|it| it.text)?
+            .into_iter()
+            .flatten()
+            .next())
+    }
+
+    /// Whether any session holds the advisory lock with this key, which the view shows in two halves.
+    fn is_held(&self, key: &str) -> Result<bool, String> {
+        let sql = "SELECT 'yes' FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1 \
+                   AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) \
+                   AND (classid::bigint << 32 | objid::bigint) = $1::text::bigint";
+        Ok(self.session.one(sql, &[key])?.is_some())
+    }
+
     /// Whether the row's lock, or the table's while there is no row, is now the session's. And which.
     fn try_lock(&self, session: &Session, workspace: &str) -> Result<Option<Holding>, String> {
         let try_lock = |key: &str| -> Result<bool, String> {
@@ -56,11 +75,17 @@ impl Pg {
                 false => std::thread::sleep(TABLE_LOCK_PAUSE),
             }
         }
-        let select = format!("SELECT id::text FROM {} WHERE name = $1", self.states.name);
-        let Some(id) = session.one(&select, &[workspace])? else { return Ok(Some(Holding::Table)) };
+        let Some(id) = self.row_id(session, workspace)? else { return Ok(Some(Holding::Table)) };
         let has_row = try_lock(&id)?;
         self.states.unlock(session)?;
         Ok(has_row.then_some(Holding::Row))
+    }
+}
+
+fn held() -> LockError {
+    LockError::Held {
+        holder: "another session of the database".to_owned(),
+        way_out: "Wait for it to end, or use -lock-timeout. The view pg_locks shows it.".to_owned(),
     }
 }
 
@@ -75,10 +100,14 @@ impl Service for Pg {
         format!("pg:{}/{}/{workspace}", self.session.parameters.database(), self.states.name.replace('"', ""))
     }
 
+    fn server(&self) -> Option<String> {
+        let (host, port) = self.session.parameters.address();
+        Some(format!("{host}:{port}"))
+    }
+
     fn workspaces(&self) -> Result<Vec<String>, String> {
-        let rows =
-            self.states.select(&self.session, &format!("SELECT name FROM {}", self.states.name), &[])?;
-        Ok(rows.into_iter().flatten().collect())
+        let rows = self.states.select(&self.session, &format!("SELECT name FROM {}", self.states.name), &[]);
+        Ok(rows.map_err(|failure| failure.text)?.into_iter().flatten().collect())
     }
 
     fn state(&self, workspace: &str) -> Result<Box<dyn Object>, String> {
@@ -89,15 +118,30 @@ impl Service for Pg {
         Ok(Box::new(Row::new(self.session.clone(), self.side_files.clone(), workspace, false)))
     }
 
+    /// No workspace has a slash in its name.
+    fn log(&self, workspace: &str) -> Option<(String, Box<dyn Object>)> {
+        let name = format!("{workspace}/log");
+        let row = Row::new(self.session.clone(), self.side_files.clone(), &name, false);
+        Some((format!("the row {name:?} of {}", self.side_files.name), Box::new(row)))
+    }
+
+    fn check_unlocked(&self, workspace: &str, _lease: Duration) -> Result<bool, LockError> {
+        for _ in 0..TABLE_LOCK_ATTEMPTS {
+            if !self.is_held(&self.states.lock_key.to_string())? {
+                let id = self.row_id(&self.session, workspace)?;
+                return if id.map_or(Ok(false), |id| self.is_held(&id))? { Err(held()) } else { Ok(false) };
+            }
+            std::thread::sleep(TABLE_LOCK_PAUSE);
+        }
+        Err(held())
+    }
+
     fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError> {
         let session = Arc::new(Session::for_lock(self.session.parameters.clone(), claim.term)?);
         // From here on, whatever ends this call ends the locks.
         let hold = Box::new(Lock(session.clone()));
         self.states.create(&session)?;
-        let holding = self.try_lock(&session, workspace)?.ok_or_else(|| LockError::Held {
-            holder: "another session of the database".to_owned(),
-            way_out: "Wait for it to end, or use -lock-timeout. The view pg_locks shows it.".to_owned(),
-        })?;
+        let holding = self.try_lock(&session, workspace)?.ok_or_else(held)?;
         let state = Box::new(Row::new(session, self.states.clone(), workspace, holding == Holding::Table));
         Ok(Locked { state, holds: vec![hold] })
     }

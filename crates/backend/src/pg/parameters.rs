@@ -70,8 +70,12 @@ impl Parameters {
         self.get("sslmode").unwrap_or("require")
     }
 
+    pub fn address(&self) -> (&str, &str) {
+        (self.get("host").unwrap_or("localhost"), self.get("port").unwrap_or("5432"))
+    }
+
     pub fn config(&self) -> Result<Config, String> {
-        let (host, port) = (self.get("host").unwrap_or("localhost"), self.get("port").unwrap_or("5432"));
+        let (host, port) = self.address();
         let mut config = Config::new();
         config.host(host).port(port.parse().map_err(|_| "the port of PostgreSQL is not a number")?);
         config.application_name(self.get("application_name").unwrap_or("trueform"));

@@ -1,10 +1,10 @@
-//! The peers' table of states, and ours of side files. Each has a name and a text in a row.
+//! The peers' table of states, and ours of side files and logs. Each has a name and a text in a row.
 
 use std::sync::Arc;
 
 use tokio_postgres::error::SqlState;
 
-use super::session::Session;
+use super::session::{Failure, Session};
 use crate::object::{Object, Stored};
 use crate::options::Options;
 
@@ -97,12 +97,12 @@ impl Table {
     }
 
     /// A table that we would make, and have not yet, is empty.
-    pub fn select(&self, session: &Session, sql: &str, values: &[&str]) -> Result<Vec<Vec<String>>, String> {
+    pub fn select(&self, session: &Session, sql: &str, values: &[&str]) -> Result<Vec<Vec<String>>, Failure> {
         match session.rows(sql, values) {
             Err(failure) if failure.code == Some(SqlState::UNDEFINED_TABLE) && !self.creation.is_empty() => {
                 Ok(Vec::new())
             }
-            rows => rows.map_err(|failure| failure.text),
+            rows => rows,
         }
     }
 
@@ -120,18 +120,22 @@ pub struct Row {
     name: String,
     /// The table's lock stands in for that of a row that is not there yet.
     holds_table: bool,
+    was_refused: bool,
 }
 
 impl Row {
     pub fn new(session: Arc<Session>, table: Arc<Table>, name: &str, holds_table: bool) -> Self {
-        Self { session, table, name: name.to_owned(), holds_table }
+        Self { session, table, name: name.to_owned(), holds_table, was_refused: false }
     }
 }
 
 impl Object for Row {
     fn read(&mut self) -> Result<Option<Stored>, String> {
         let sql = format!("SELECT xmin::text, coalesce(data, '') FROM {} WHERE name = $1", self.table.name);
-        let row = self.table.select(&self.session, &sql, &[&self.name])?.pop().map(<[String; 2]>::try_from);
+        let rows = self.table.select(&self.session, &sql, &[&self.name]);
+        self.was_refused =
+            rows.as_ref().is_err_and(|failure| failure.code == Some(SqlState::INSUFFICIENT_PRIVILEGE));
+        let row = rows.map_err(|failure| failure.text)?.pop().map(<[String; 2]>::try_from);
         Ok(row.and_then(Result::ok).map(|[version, data]| Stored { bytes: data.into_bytes(), version }))
     }
 
@@ -159,6 +163,10 @@ impl Object for Row {
     fn delete(&mut self, expected: &str) -> Result<(), String> {
         let sql = format!("DELETE FROM {} WHERE name = $1 AND xmin::text = $2", self.table.name);
         self.session.one(&sql, &[&self.name, expected]).map(drop)
+    }
+
+    fn was_refused(&self) -> bool {
+        self.was_refused
     }
 }
 

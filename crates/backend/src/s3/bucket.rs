@@ -28,6 +28,7 @@ struct File {
     tags: &'static str,
     /// Some stores that speak S3 cannot compare an ETag.
     knows_if_match: bool,
+    was_refused: bool,
 }
 
 fn pair(name: &str, value: &str) -> (String, String) {
@@ -62,7 +63,14 @@ impl Bucket {
     }
 
     pub fn object(&self, key: String, tags: &'static str) -> Box<dyn Object> {
-        Box::new(File { bucket: self.clone(), key, tags, knows_if_match: true })
+        Box::new(File { bucket: self.clone(), key, tags, knows_if_match: true, was_refused: false })
+    }
+
+    /// The host of the store, unless that is AWS, where a bucket's name is enough.
+    pub fn own_endpoint(&self) -> Option<String> {
+        let uri = web::parse_url(&self.aws.endpoint("s3").ok()?).ok()?;
+        let host = uri.host().filter(|host| !host.ends_with(".amazonaws.com"))?;
+        Some(uri.port().map_or(host.to_owned(), |port| format!("{host}:{port}")))
     }
 
     fn url(&self, key: &str) -> Result<String, String> {
@@ -154,7 +162,9 @@ fn written(reply: &Reply, bytes: &[u8]) -> Result<Option<String>, String> {
 
 impl Object for File {
     fn read(&mut self) -> Result<Option<Stored>, String> {
-        match self.bucket.get(&self.key, None)? {
+        let reply = self.bucket.get(&self.key, None);
+        self.was_refused = reply.as_ref().is_ok_and(|reply| reply.status() == 403);
+        match reply? {
             reply if reply.status() == 200 => {
                 Ok(Some(Stored { version: etag(&reply, reply.body()), bytes: reply.into_body() }))
             }
@@ -191,6 +201,10 @@ impl Object for File {
             reply = bucket.send(Method::DELETE, url, Vec::new(), &[])?;
         }
         if reply.status().is_success() || is_missing(&reply) { Ok(()) } else { Err(refusal(&reply)) }
+    }
+
+    fn was_refused(&self) -> bool {
+        self.was_refused
     }
 
     fn now(&self) -> SystemTime {

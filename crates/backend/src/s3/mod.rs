@@ -5,6 +5,7 @@ mod dynamo;
 mod source;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use source::get_s3_object;
 use trueform_store::{DEFAULT_WORKSPACE, LockError};
@@ -16,6 +17,8 @@ use crate::lease::{self, Claim};
 use crate::object::Object;
 use crate::options::Options;
 use crate::remote::{Locked, Service};
+
+const LOG_SUFFIX: &str = ".trueform-log";
 
 pub struct S3 {
     bucket: Bucket,
@@ -80,6 +83,10 @@ impl Service for S3 {
         format!("s3://{}", self.lock_id(workspace))
     }
 
+    fn server(&self) -> Option<String> {
+        self.bucket.own_endpoint()
+    }
+
     fn workspaces(&self) -> Result<Vec<String>, String> {
         let workspace = |key: &String| {
             let (name, _) = key.strip_prefix(&self.workspace_prefix)?.split_once('/')?;
@@ -98,6 +105,15 @@ impl Service for S3 {
 
     fn side(&self, workspace: &str) -> Result<Box<dyn Object>, String> {
         Ok(self.bucket.object(self.key_of(workspace) + ".trueform", "state_tags"))
+    }
+
+    fn log(&self, workspace: &str) -> Option<(String, Box<dyn Object>)> {
+        let object = self.bucket.object(self.key_of(workspace) + LOG_SUFFIX, "state_tags");
+        Some((self.location(workspace) + LOG_SUFFIX, object))
+    }
+
+    fn check_unlocked(&self, workspace: &str, _lease: Duration) -> Result<bool, LockError> {
+        lease::check_unlocked(self.locks(workspace))
     }
 
     fn lock(&self, workspace: &str, claim: &Claim) -> Result<Locked, LockError> {

@@ -53,7 +53,7 @@ pub(super) fn generate(
         return Err(unwritable("the file exists. Name a new one".to_owned()).into());
     }
     let Started { run, variables, .. } =
-        context.start(project, walk, "OperationTypePlan", |_| true, reporter)?;
+        context.start(project, walk, trueform_project::PLAN_OPERATION, |_| true, reporter)?;
     let (found, _) = run.read_imports(Imports::Undeclared, &variables)?;
     let blocks: Vec<String> = found.iter().map(|imported| block(&run.project().config, imported)).collect();
     let text = blocks.join("\n");

@@ -184,8 +184,7 @@ impl<'c> Context<'c> {
                 .flatten()
         };
         let variables = project.variables(&mut self.console.sources.borrow_mut(), &mut ask)?;
-        let locking =
-            if walk.lock { Locking::Locked(operation, walk.lock_timeout) } else { Locking::Unlocked };
+        let locking = if walk.lock { Locking::of(operation, walk.lock_timeout) } else { Locking::Unlocked };
         let mut run = Run::start(project, locking, reporter, interrupts.clone())?;
         run.parallelism = walk.parallelism.get();
         self.console.report(&run.take_warnings());

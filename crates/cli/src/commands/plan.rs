@@ -95,7 +95,7 @@ pub(super) fn plan(context: &Context, flags: &flags::Plan) -> Outcome {
         project = super::import::generate(context, project, path, &flags.walk, &reporter)?;
     }
     let Started { run, variables, .. } =
-        context.start(project, &flags.walk, "OperationTypePlan", |_| true, &reporter)?;
+        context.start(project, &flags.walk, trueform_project::PLAN_OPERATION, |_| true, &reporter)?;
     let (plan, diagnostics) = run.plan(&options(goal, &flags.planning, &flags.walk, variables));
     let Some(mut plan) = plan else { return Err(diagnostics) };
     show(context, &plan, diagnostics);

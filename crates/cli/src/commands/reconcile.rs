@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 use trueform_engine::PlanOptions;
-use trueform_plan::{Goal, Scan};
-use trueform_project::{Interrupts, Project, Rounds, Verdict};
+use trueform_plan::{Goal, Plan, Scan};
+use trueform_project::{Interrupts, Newcomers, Project, Rounds, Verdict};
 use trueform_render::Command;
 use trueform_syntax::{Diagnostic, Diagnostics};
 
@@ -37,10 +37,11 @@ fn confirm(
 
 pub(super) fn reconcile(context: &Context, flags: &flags::Reconcile) -> Outcome {
     let (reporter, walk) = (context.reporter(&flags.walk)?, &flags.walk);
-    let Started { run, variables, interrupts } =
+    let Started { mut run, mut variables, interrupts } =
         context.start(project(context)?, walk, OPERATION, |_| true, &reporter)?;
     // The user's word is about how things are now, so it holds for the first pass alone.
     let mut ways_out = plan::ways_out(&flags.ways_out);
+    let mut newcomers = Newcomers::default();
     loop {
         let (ways_out, selection) = (std::mem::take(&mut ways_out), plan::selection(walk));
         let options = PlanOptions {
@@ -49,23 +50,36 @@ pub(super) fn reconcile(context: &Context, flags: &flags::Reconcile) -> Outcome 
             strict: flags.strict,
             ..PlanOptions::new(Goal::Match, variables.clone())
         };
-        let approve = &mut apply::approver(context, &flags.approval, walk, &interrupts);
+        let (mut ask, mut objection) = (apply::approver(context, &flags.approval, walk, &interrupts), None);
+        let approve = &mut |plan: &Plan, warnings| {
+            objection = newcomers.check(plan).err();
+            objection.is_none() && ask(plan, warnings)
+        };
         let rounds = Rounds { limit: flags.max_iterations.get(), verify: false, approve };
         let outcome = run.reconcile(options, rounds, &mut |scan| {
             confirm(context, scan, &flags.approval, walk, &interrupts)
         });
+        if let Some(objection) = objection {
+            return Err(objection.into());
+        }
         let is_declined = outcome.verdict == Verdict::Declined;
         let result = apply::conclude(context, &run, Goal::Match, outcome, Command::Planning, &reporter);
         let Some(every) = flags.every.filter(|_| !is_declined) else { return result };
         let status = result.map_err(|errors| context.console.report(&errors)).unwrap_or(Status::Error);
-        // After trouble the providers start afresh, in case they were its cause.
-        loop {
-            match run.pause(every, status == Status::Done) {
-                Ok(true) => break,
-                Ok(false) => return Ok(status),
-                Err(error) => context.console.report(&[error]),
+        run.with_state(|state| newcomers.after_pass(state));
+        variables = loop {
+            // After trouble the providers start afresh, in case they were its cause.
+            if !run.pause(every, status == Status::Done) {
+                return Ok(status);
             }
-        }
+            let resumed = run.resume(&variables, &mut context.console.sources.borrow_mut());
+            match resumed {
+                Ok(variables) => break variables,
+                Err(errors) => context.console.report(&errors),
+            }
+        };
+        context.console.report(&run.take_warnings());
+        run.with_state(|state| newcomers.before_pass(state));
     }
 }
 
@@ -91,8 +105,13 @@ pub(super) fn orphans(context: &Context, flags: &flags::Observe) -> Outcome {
     let console = context.console;
     console.data_only.set(true);
     let reporter = context.reporter(&flags.walk)?;
-    let Started { run, variables, .. } =
-        context.start(project(context)?, &flags.walk, "OperationTypePlan", |_| true, &reporter)?;
+    let Started { run, variables, .. } = context.start(
+        project(context)?,
+        &flags.walk,
+        trueform_project::PLAN_OPERATION,
+        |_| true,
+        &reporter,
+    )?;
     let options =
         PlanOptions { scan: trueform_engine::ScanWhen::Always, ..PlanOptions::new(Goal::Match, variables) };
     let (plan, diagnostics) = run.plan(&options);

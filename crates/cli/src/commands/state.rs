@@ -102,7 +102,8 @@ pub(super) fn state(context: &Context, verb: &Verb) -> Outcome {
         }
         Verb::Rm { addresses, dry_run, edit } => {
             let removed = edit.apply(context, *dry_run, |state| {
-                named(state, addresses).inspect(|instances| instances.iter().for_each(|it| state.release(it)))
+                let found = state.instances_and_intents(addresses).or_else(|_| named(state, addresses));
+                found.inspect(|instances| instances.iter().for_each(|it| state.release(it)))
             })?;
             let verb = if *dry_run { "Would remove" } else { "Removed" };
             console.say(&removed.iter().map(|instance| format!("{verb} {instance}\n")).collect::<String>());

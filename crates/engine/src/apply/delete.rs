@@ -1,16 +1,47 @@
 //! Deletes, which need only the record and the provider.
 
+use trueform_config::{ModuleId, Provisioner};
 use trueform_plan::{Action, Activity, Change};
 use trueform_state::{Entry, Record};
+use trueform_syntax::Diagnostics;
 
 use super::Applier;
+use super::ledger::Then;
+use super::order::put_task;
 use crate::plan::removal;
 use crate::relation::{groups_needed, groups_of};
 use crate::resource::{Client, Snapshot, provision};
 use crate::walk::{Each, Frame, Outcome};
 
-impl Applier<'_, '_> {
-    pub(super) async fn delete(&self, change: &Change) -> Outcome<()> {
+impl<'p> Applier<'p, '_> {
+    /// A dropped object may be undeletable while another still uses it. So the updates of its dependents go ahead
+    /// after all, and the delete is tried again. Returns the errors if there are no such updates.
+    pub(super) fn postpone(&self, change: &'p Change, errors: Diagnostics) -> Diagnostics {
+        let Some(task) = self.dropped.get(&change.address).filter(|_| !errors.is_empty()) else {
+            return errors;
+        };
+        let updates =
+            self.plan.actionable().filter(|it| it.action == Action::Update && self.needs(it, change));
+        let updates = Vec::from_iter(updates.filter_map(|it| put_task(self.walk, &it.address.instance)));
+        if updates.is_empty() {
+            return errors;
+        }
+        self.walk.tasks.borrow_mut().repeat_after(*task, &updates);
+        self.postponed.borrow_mut().insert(&change.address, errors);
+        Vec::new()
+    }
+
+    /// Whether the record of `dependent` depends on the object of `change`.
+    fn needs(&self, dependent: &Change, change: &Change) -> bool {
+        self.plan.prior.objects.get(&dependent.address).is_some_and(|record| {
+            let own = groups_of(&change.address.instance);
+            groups_needed(&dependent.address.instance, &record.dependencies)
+                .iter()
+                .any(|group| own.contains(group))
+        })
+    }
+
+    pub(super) async fn delete(&self, change: &Change, then: Then) -> Outcome<()> {
         let address = match change.action {
             // Nothing was deposed if the replacement proved needless.
             Action::CreateThenDelete => self.deposed.borrow().get(&change.address.instance).cloned(),
@@ -19,7 +50,7 @@ impl Applier<'_, '_> {
         let record = address.as_ref().and_then(|address| self.ledger.read().objects.get(address).cloned());
         let (Some(address), Some(record), graph) = (&address, record, self.walk.graph) else { return Ok(()) };
         if change.action == Action::Forget {
-            self.ledger.commit(vec![Entry::Object(address.clone(), None)]).await;
+            self.ledger.commit(vec![Entry::Object(address.clone(), None)], Then::GoesOnAtOnce).await;
             self.totals.borrow_mut().forget += 1;
             return Ok(());
         }
@@ -27,6 +58,10 @@ impl Applier<'_, '_> {
         let block = graph.declaration(&address.instance).map(|it| &**it);
         let client =
             self.usable(change, Client::connect(self.walk, &change.provider, address, block).await)?;
+        let has_effects = client.has_outside_world() || self.destroy_provisioners(change).is_some();
+        if has_effects {
+            self.ledger.catch_up().await;
+        }
         self.ledger.check_writable()?;
         let underway = self.walk.begin(address, Activity::Delete, Some(&change.before));
         // A tainted object may never have worked, and a deposed one has handed over to its successor.
@@ -40,15 +75,16 @@ impl Applier<'_, '_> {
             if let Some(left) = left {
                 let Record { attributes, private, .. } = client.record(&left)?;
                 self.ledger
-                    .commit(vec![Entry::Object(
-                        address.clone(),
-                        Some(Record { attributes, private, ..record }),
-                    )])
+                    .commit(
+                        vec![Entry::Object(address.clone(), Some(Record { attributes, private, ..record }))],
+                        Then::GoesOnAtOnce,
+                    )
                     .await;
             }
             return Err(errors);
         }
-        self.ledger.commit(vec![Entry::Object(address.clone(), None)]).await;
+        let then = if has_effects { then } else { Then::GoesOnAtOnce };
+        self.ledger.commit(vec![Entry::Object(address.clone(), None)], then).await;
         self.totals.borrow_mut().destroy += 1;
         underway.finish(None);
         Ok(())
@@ -58,14 +94,6 @@ impl Applier<'_, '_> {
     /// waited too, and go first.
     pub(super) async fn delete_now(&self, change: &Change) -> Outcome<()> {
         let own = groups_of(&change.address.instance);
-        let needs_it = |other: &&Change| {
-            let record = self.plan.prior.objects.get(&other.address);
-            record.is_some_and(|it| {
-                groups_needed(&other.address.instance, &it.dependencies)
-                    .iter()
-                    .any(|group| own.contains(group))
-            })
-        };
         let dependents = self
             .dependents
             .borrow_mut()
@@ -74,7 +102,7 @@ impl Applier<'_, '_> {
                 self.plan
                     .actionable()
                     .filter(|it| it.conditional && it.action == Action::DeleteThenCreate)
-                    .filter(needs_it)
+                    .filter(|it| self.needs(it, change))
                     .collect()
             })
             .clone();
@@ -82,23 +110,28 @@ impl Applier<'_, '_> {
         for dependent in dependents.iter().rev() {
             if attempted.insert(dependent.address.clone()) {
                 self.start(dependent);
-                self.delete(dependent).await?;
+                self.delete(dependent, Then::GoesOn).await?;
             } else if self.ledger.read().objects.contains_key(&dependent.address) {
                 return Err(Vec::new());
             }
         }
         drop(attempted);
-        self.delete(change).await
+        self.delete(change, Then::GoesOn).await
     }
 
-    async fn run_destroy_provisioners(&self, change: &Change) -> Outcome<()> {
+    /// With the module that they are in. `None` unless one runs at a delete.
+    fn destroy_provisioners(&self, change: &Change) -> Option<(ModuleId, &Vec<Provisioner>)> {
         let (graph, address) = (self.walk.graph, &change.address.instance);
         let declared =
             graph.declaration(address).map(|it| (graph.nodes[it.id].module, &it.block.provisioners));
         let removed =
             || removal(graph.config, address).map(|(module, removed)| (module, &removed.provisioners));
-        let Some((module_id, provisioners)) = declared.or_else(removed) else { return Ok(()) };
-        let each = &Each::of_key(&address.key);
+        declared.or_else(removed).filter(|(_, provisioners)| provisioners.iter().any(|it| it.on_destroy))
+    }
+
+    async fn run_destroy_provisioners(&self, change: &Change) -> Outcome<()> {
+        let Some((module_id, provisioners)) = self.destroy_provisioners(change) else { return Ok(()) };
+        let each = &Each::of_key(&change.address.instance.key);
         let frame = Frame { walk: self.walk, module_id, module: None, each, itself: Some(&change.before) };
         provision(provisioners, true, &change.address, &frame).await
     }

@@ -3,9 +3,11 @@
 //! It is the plan's walk again, with real values in place of unknown ones, and with the deletes woven in.
 
 mod delete;
+mod intent;
 mod ledger;
 mod order;
 mod put;
+mod room;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -14,7 +16,7 @@ use trueform_address::{InstanceAddress, ObjectAddress, ProviderAddress, Target};
 use trueform_config::Output;
 use trueform_observe::{Observation, Unobserved};
 use trueform_plan::{Action, Change, Event, Goal, Hold, Plan, Pruned, Totals};
-use trueform_state::State;
+use trueform_state::{Entry, State};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
 
@@ -25,7 +27,7 @@ use crate::targets::{self, Baseline, Targets};
 use crate::tasks::{TaskId, Upstream};
 use crate::walk::{Outcome, Phase, Stage, Walk, changed_since_plan};
 use crate::{Applied, Engine};
-use ledger::Ledger;
+use ledger::{Ledger, Then};
 
 struct Applier<'p, 'w> {
     walk: &'p Walk<'w>,
@@ -39,6 +41,10 @@ struct Applier<'p, 'w> {
     dependents: RefCell<HashMap<Group, Vec<&'p Change>>>,
     /// Those of them whose delete was begun for another's sake.
     early_deletes: tokio::sync::Mutex<HashSet<ObjectAddress>>,
+    /// The deletes that may be tried a second time, with their tasks.
+    dropped: HashMap<&'p ObjectAddress, TaskId>,
+    /// The errors of those that wait for their second try.
+    postponed: RefCell<BTreeMap<&'p ObjectAddress, Diagnostics>>,
     /// The replacements whose `start` event has been sent.
     started: RefCell<HashSet<ObjectAddress>>,
     /// What was really done to each.
@@ -101,12 +107,13 @@ pub(crate) async fn run(
     graph.check_depth()?;
     let changed = plan.unsettled().map(|it| (&*it.provider, &it.address.instance.resource.type_name));
     let walk = walk_of(engine, graph, plan, plan.goal, given, changed);
-    order::arrange(&walk, plan)?;
+    let dropped = order::arrange(&walk, plan)?;
     let mut state = plan.prior.clone();
     state.extension.bindings = bindings_during_apply(plan);
     for output in plan.outputs.iter().filter(|output| output.action == Action::Delete) {
         state.outputs.remove(&output.name);
     }
+    room::check(plan, &state, engine.host)?;
     if plan.actionable().next().is_some() {
         let unwritable =
             |problem| Diagnostic::error("Failed to save state", format!("{problem} Nothing was changed."));
@@ -122,6 +129,8 @@ pub(crate) async fn run(
         deposed: RefCell::default(),
         dependents: RefCell::default(),
         early_deletes: Default::default(),
+        dropped,
+        postponed: RefCell::default(),
         started: RefCell::default(),
         done: RefCell::default(),
         values: RefCell::default(),
@@ -135,6 +144,7 @@ pub(crate) async fn run(
         applier.note_pruned(change, Some(reason));
     }
     walk.run(&applier).await;
+    applier.postponed.take().into_values().flatten().for_each(|error| walk.report(error));
     walk.close_leases().await;
     Ok(applier.finish())
 }
@@ -188,8 +198,12 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
 
     async fn extra(&self, number: usize, _: Upstream) -> Outcome {
         let change = &self.plan.changes[number];
-        self.start(change);
-        self.delete(change).await?;
+        let is_second_try = self.postponed.borrow_mut().remove(&change.address).is_some();
+        if !is_second_try {
+            self.start(change);
+        }
+        let deleted = self.delete(change, Then::Ends).await;
+        deleted.map_err(|errors| if is_second_try { errors } else { self.postpone(change, errors) })?;
         if change.action != Action::DeleteThenCreate && !self.done.borrow().contains_key(&change.address) {
             self.complete(change, change.action);
         }
@@ -215,6 +229,8 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
         let outputs = &mut self.ledger.state.borrow_mut().outputs;
         if value.is_null() {
             outputs.remove(&output.name);
+        } else if let Err(error) = room::check_finite(&value, &format_args!("output.{}", output.name)) {
+            self.walk.report(error);
         } else if value.is_wholly_known() {
             let recorded =
                 trueform_state::Output { value: value.unmarked_deep(), sensitive: output.sensitive };
@@ -223,7 +239,7 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
     }
 
     fn tick(&self) -> bool {
-        self.ledger.save_if_due();
+        self.ledger.tick();
         self.ledger.check_writable().is_ok()
     }
 }
@@ -291,8 +307,7 @@ impl Applier<'_, '_> {
         if let Some(binding) =
             confirmed.filter(|it| self.ledger.read().extension.bindings.get(provider) != Some(it))
         {
-            self.ledger.state.borrow_mut().extension.bindings.insert(provider.clone(), binding);
-            self.ledger.save();
+            self.ledger.add(Entry::Binding(provider.clone(), binding));
         }
     }
 

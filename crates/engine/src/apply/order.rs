@@ -14,7 +14,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use trueform_address::{ObjectAddress, ProviderSource};
+use trueform_address::{InstanceAddress, ObjectAddress, ProviderSource};
 use trueform_plan::{Action, Change, Plan, Why};
 use trueform_syntax::{Diagnostic, Diagnostics};
 
@@ -63,7 +63,11 @@ impl Members<'_> {
 
 type Planned<'p> = (&'p Change, Role, TaskId);
 
-pub(super) fn arrange(walk: &Walk, plan: &Plan) -> Result<(), Diagnostics> {
+/// Returns the task of each dropped object whose delete comes before the updates of its dependents.
+pub(super) fn arrange<'p>(
+    walk: &Walk,
+    plan: &'p Plan,
+) -> Result<HashMap<&'p ObjectAddress, TaskId>, Diagnostics> {
     let mut planned: Vec<Planned> = Vec::new();
     let predecessors = plan.actionable().filter_map(|change| change.predecessor.as_ref()).collect();
     for (number, change) in plan.changes.iter().enumerate().filter(|(_, change)| change.hold.is_none()) {
@@ -82,7 +86,17 @@ pub(super) fn arrange(walk: &Walk, plan: &Plan) -> Result<(), Diagnostics> {
         link_renames(&planned, tasks);
         tasks.break_cycles().map_err(|members| cycle_error(plan, tasks, &members))?;
     }
-    Ok(())
+    let is_dropped = |(change, role, _): &&Planned| {
+        change.action == Action::Delete
+            && *role == Role::EarlyDelete
+            && !predecessors.contains(&change.address)
+    };
+    Ok(planned.iter().filter(is_dropped).map(|(change, _, task)| (&change.address, *task)).collect())
+}
+
+/// The task that creates or updates a declared instance.
+pub(super) fn put_task(walk: &Walk, address: &InstanceAddress) -> Option<TaskId> {
+    Some(walk.member(&*walk.module_at(&address.module)?, walk.graph.declaration(address)?, &address.key).task)
 }
 
 fn add_tasks<'p>(
@@ -96,10 +110,7 @@ fn add_tasks<'p>(
     let put = match change.action {
         Action::Noop => return Some(()),
         Action::Delete | Action::Forget => None,
-        _ => Some(
-            walk.member(&*walk.module_at(&address.module)?, walk.graph.declaration(address)?, &address.key)
-                .task,
-        ),
+        _ => Some(put_task(walk, address)?),
     };
     planned.extend(put.map(|task| (change, Role::Put, task)));
     // A conditional replacement makes its own delete, once it knows that it must.

@@ -1,16 +1,21 @@
 //! Creates, updates, their gates, and the reads that waited for them.
 
-use trueform_plan::{Action, Activity, Change, HoleKind};
-use trueform_provider::{Answer, ApplyRequest, Nature, Object, Repetition};
+use tokio::time::Instant;
+use trueform_plan::{Action, Activity, Change};
+use trueform_provider::{ApplyRequest, Object};
 use trueform_schema::check_compatible;
-use trueform_state::{Entry, Intent, Record};
+use trueform_state::{Entry, Record};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Marks, PathError, Value};
 
 use super::Applier;
-use crate::resource::{Client, Desired, Diff, Instance, Name, Seen, Snapshot, Unusable, provision};
+use super::ledger::Then;
+use super::room::check_finite;
+use crate::resource::{Client, Desired, Diff, Instance, Seen, Snapshot, Unusable, provision};
 use crate::walk::Outcome;
-use crate::{Interruption, stored};
+
+const IN_DOUBT: &str =
+    "\n\nThe object may have been created all the same. The next plan looks for it, or names it.";
 
 /// A create or update that is ready to be asked for.
 struct Write<'a> {
@@ -44,7 +49,7 @@ impl Applier<'_, '_> {
             Err(entry) if instance.is_in_check() => (None, instance.check_unread(&entry, instance.unknown())),
             Err(entry) => return Err(self.hole(change, entry)),
         };
-        self.ledger.commit(vec![Entry::Object(change.address.clone(), record)]).await;
+        self.ledger.commit(vec![Entry::Object(change.address.clone(), record)], Then::GoesOnAtOnce).await;
         Ok(value)
     }
 
@@ -99,7 +104,9 @@ impl Applier<'_, '_> {
             && diff.reason.is_none()
         {
             let record = self.record(&write, &write.planned, false)?;
-            self.ledger.commit(vec![Entry::Object(change.address.clone(), Some(record))]).await;
+            self.ledger
+                .commit(vec![Entry::Object(change.address.clone(), Some(record))], Then::GoesOnAtOnce)
+                .await;
             self.totals.borrow_mut().change += usize::from(diff.action == Action::Update);
             return Ok((write.planned.value, action));
         }
@@ -109,7 +116,23 @@ impl Applier<'_, '_> {
     async fn write(&self, write: Write<'_>) -> Outcome<Value> {
         let Write { instance, client, change, prior, .. } = &write;
         let (address, planned) = (&change.address, write.planned.value.unmarked_deep());
-        let has_intent = prior.is_none() && self.declare_intent(&write, &planned).await?;
+        check_finite(&planned, address)?;
+        let provisioners = if prior.is_none() { &instance.resource.block.provisioners[..] } else { &[] };
+        let runs_commands = provisioners.iter().any(|it| !it.on_destroy);
+        let withdrawal = match prior {
+            None => self.declare_intent(instance, client, change, (&write.config, &planned)).await?,
+            Some(_) => None,
+        };
+        let (has_intent, gate) = (withdrawal.is_some(), &instance.resource.block.gate);
+        let has_effects = has_intent || runs_commands || client.has_outside_world();
+        if has_effects && !has_intent {
+            self.ledger.catch_up().await;
+        }
+        let last = match has_effects {
+            true if gate.is_some() => Then::GoesOn,
+            true => Then::Ends,
+            false => Then::GoesOnAtOnce,
+        };
         self.ledger.check_writable()?;
         let activity = if prior.is_some() { Activity::Update } else { Activity::Create };
         let underway = self.walk.begin(address, activity, prior.as_ref().map(|prior| &prior.value));
@@ -122,12 +145,18 @@ impl Applier<'_, '_> {
             meta: client.meta(),
             stamp: Some(&instance.stamp()),
         };
+        let began = Instant::now();
         let answer = client.provider.apply(request).await;
+        if has_intent {
+            self.ledger.create_time.set(Some(began.elapsed()));
+        }
         let (mut errors, is_in_doubt) = (client.errors(&answer.problems), self.is_in_doubt(&answer));
         let mut entries = Vec::from_iter(has_intent.then(|| Entry::Creating(address.instance.clone(), None)));
         let Some(object) = answer.value.filter(|object| !object.value.is_null()) else {
-            if !is_in_doubt {
-                self.ledger.commit(entries).await;
+            match withdrawal {
+                Some(withdrawal) if !is_in_doubt => self.ledger.commit(vec![withdrawal], last).await,
+                Some(_) => errors.last_mut().into_iter().for_each(|error| error.detail += IN_DOUBT),
+                None => {}
             }
             return Err(if errors.is_empty() {
                 client.bug("no object, and no error", &[]).into()
@@ -142,10 +171,8 @@ impl Applier<'_, '_> {
             Object { value: object.value.unknown_as_null(), ..object },
             &write.planned.value.marked_paths(Marks::SENSITIVE),
         );
-        let provisioners = if prior.is_none() { &instance.resource.block.provisioners[..] } else { &[] };
         // A new object counts as tainted until all of its creation has worked.
-        let is_unfinished =
-            prior.is_none() && (!errors.is_empty() || provisioners.iter().any(|it| !it.on_destroy));
+        let is_unfinished = runs_commands || (prior.is_none() && !errors.is_empty());
         let mut record = self.record(&write, &made, is_unfinished)?;
         if let (Some(old), true) =
             (self.plan.prior.objects.get(address), prior.is_some() && !errors.is_empty())
@@ -154,18 +181,15 @@ impl Applier<'_, '_> {
         }
         entries.extend(prior.is_none().then(|| self.depose(change)).flatten());
         entries.push(Entry::Object(address.clone(), Some(record.clone())));
-        entries.extend(
-            instance.resource.block.gate.as_ref().map(|_| Entry::Gate(address.instance.clone(), true)),
-        );
-        self.ledger.commit(entries).await;
+        entries.extend(gate.as_ref().map(|_| Entry::Gate(address.instance.clone(), true)));
+        self.ledger.commit(entries, if runs_commands { Then::GoesOn } else { last }).await;
         if !errors.is_empty() {
             return Err(errors);
         }
         if is_unfinished {
             provision(provisioners, false, address, &instance.frame().with_self(&made.value)).await?;
-            self.ledger
-                .commit(vec![Entry::Object(address.clone(), Some(Record { tainted: false, ..record }))])
-                .await;
+            let finished = Entry::Object(address.clone(), Some(Record { tainted: false, ..record }));
+            self.ledger.commit(vec![finished], last).await;
         }
         underway.finish(Some(&made.value));
         let totals = &mut *self.totals.borrow_mut();
@@ -173,84 +197,23 @@ impl Applier<'_, '_> {
         Ok(made.value)
     }
 
-    /// Journals a create before it is asked for, unless repeating it is harmless. Returns whether it did.
-    async fn declare_intent(
-        &self,
-        Write { instance, client, change, .. }: &Write<'_>,
-        planned: &Value,
-    ) -> Outcome<bool> {
-        let (lookup_id, identity, is_unchecked) = match client.name_of(client.type_name(), planned) {
-            Some(Name::Id(id)) => {
-                let is_unchecked =
-                    change.unrecorded && !Box::pin(self.is_vacant(client, change, &id)).await?;
-                (Some(id), None, is_unchecked)
-            }
-            // With a look-up, the next run would find the object and take it for a stranger's.
-            _ if client.provider.repetition(client.type_name()) == Repetition::Harmless => return Ok(false),
-            name => (None, name.map(|identity| identity.text().to_owned()), false),
-        };
-        self.ledger.check_writable()?;
-        let (address, dependencies) =
-            (&change.address.instance, self.walk.graph.dependencies(instance.resource.id).clone());
-        let intent = Intent {
-            provider: client.provider_address.clone(),
-            lookup_id,
-            identity,
-            is_unchecked,
-            dependencies,
-        };
-        self.ledger.commit(vec![Entry::Creating(address.clone(), Some(intent))]).await;
-        self.ledger
-            .check_writable()
-            .inspect_err(|_| self.ledger.state.borrow_mut().enter(Entry::Creating(address.clone(), None)))?;
-        Ok(true)
-    }
-
-    /// The look-up that the plan could not make. `false` if the create goes ahead without an answer.
-    async fn is_vacant(&self, client: &Client<'_>, change: &Change, id: &str) -> Outcome<bool> {
-        if self.plan.skips_refresh {
-            return Ok(false);
-        }
-        let name = Name::Id(id.to_owned());
-        // A replacement's name was unknown, and has proved to be the one that it had.
-        if change.action.is_replace()
-            && client.id_of(client.type_name(), &change.before).as_ref() == Some(&name)
-        {
-            return Ok(true);
-        }
-        let hole = match client.look_before_create(&name, self.plan.is_strict).await {
-            Seen::Absent => return Ok(true),
-            Seen::Hole(_) if client.may_skip_look_up(self.plan.is_strict) => return Ok(false),
-            Seen::Hole(hole) => HoleKind::LookUpFailed.mark(hole),
-            // Its instance still has an object, so it can adopt no other.
-            Seen::Present(_) if change.action == Action::CreateThenDelete => {
-                HoleKind::NameTaken.mark(name.exists(client))
-            }
-            Seen::Present(_) => name.exists(client),
-        };
-        // A plan can adopt the object, or take the user's word for its absence.
-        self.needs_replanning.set(true);
-        Err(self.hole(change, hole))
-    }
-
-    /// A provider that died, or was told to stop, may have sent its request all the same.
-    fn is_in_doubt(&self, answer: &Answer<Object>) -> bool {
-        answer.problems.iter().any(|problem| problem.nature == Nature::Unanswered)
-            || self.walk.engine.host.interruption() != Interruption::None
-    }
-
     fn record(&self, write: &Write, snapshot: &Snapshot, tainted: bool) -> Outcome<Record> {
         let (graph, node) = (self.walk.graph, write.instance.resource.id);
         let (dependencies, create_before_destroy) =
             (graph.dependencies(node).clone(), graph.creates_before_destroying(node));
-        Ok(Record { dependencies, create_before_destroy, tainted, ..write.client.record(snapshot)? })
+        let record =
+            Record { dependencies, create_before_destroy, tainted, ..write.client.record(snapshot)? };
+        Ok(match self.plan.prior.objects.get(&write.change.address).filter(|_| write.prior.is_some()) {
+            Some(earlier) => record.following(earlier),
+            None => record,
+        })
     }
 
     /// Moves the record of a replaced object aside, now that its successor exists.
     fn depose(&self, change: &Change) -> Option<Entry> {
         let state = self.ledger.read();
         let old = state.objects.get(&change.address)?.clone();
-        let address = stored::free_deposed_address(&state, &change.address.instance);
+        let address = state.free_deposed_address(&change.address.instance);
         self.deposed.borrow_mut().insert(address.instance.clone(), address.clone());
         Some(Entry::Object(address, Some(old)))
     }
@@ -270,7 +233,9 @@ impl Applier<'_, '_> {
             instance.await_gate(gate, &client, Snapshot::new(value.clone(), record.private.clone())).await?;
         let Record { attributes, private, .. } = client.record(&ready)?;
         let latest = Entry::Object(change.address.clone(), Some(Record { attributes, private, ..record }));
-        self.ledger.commit(vec![latest, Entry::Gate(instance.address().clone(), false)]).await;
+        self.ledger
+            .commit(vec![latest, Entry::Gate(instance.address().clone(), false)], Then::GoesOnAtOnce)
+            .await;
         // Dependents were approved for the planned values, so they get the later reading only if it fits those.
         let fits = check_compatible(
             &client.schema.block,

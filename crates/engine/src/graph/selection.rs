@@ -1,13 +1,14 @@
 //! The part of the graph that a run walks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use trueform_address::{InstanceAddress, Target};
 use trueform_plan::{Goal, Selection};
-use trueform_state::{Record, State};
-use trueform_value::Str;
+use trueform_state::State;
 
 use super::{Graph, Kind, NodeId};
+use crate::relation::{Group, groups_needed, groups_of};
 
 pub(crate) struct Selected {
     selection: Selection,
@@ -16,10 +17,9 @@ pub(crate) struct Selected {
     walked: Vec<bool>,
     /// By node: a target names it, so only the instances that one contains are selected.
     targeted: Vec<bool>,
-    /// The blocks of the recorded objects that a target or exclusion contains.
-    named: HashSet<Str>,
-    /// What those objects depend on.
-    needed_by_named: HashSet<Str>,
+    /// The recorded instances that go with the named ones. For a destroy's targets these are their dependents, and
+    /// for exclusions, what they depend on.
+    related: HashSet<InstanceAddress>,
 }
 
 impl Selected {
@@ -44,19 +44,13 @@ impl Selected {
             _ if !selection.targets.is_empty() => with_outputs(graph, with_needs(graph, targeted.clone())),
             _ => without_dependents(graph, &selection.excludes, named_by(&selection.excludes)),
         };
-        let (mut named, mut needed_by_named) = (HashSet::new(), HashSet::new());
-        for (address, record) in &state.objects {
-            if selection
-                .targets
-                .iter()
-                .chain(&selection.excludes)
-                .any(|target| target.contains(&address.instance))
-            {
-                named.insert(address.instance.declaration().into());
-                needed_by_named.extend(record.dependencies.iter().cloned());
-            }
-        }
-        Self { selection: selection.clone(), goal, walked, targeted, named, needed_by_named }
+        let related = match (&selection.targets[..], &selection.excludes[..]) {
+            ([], []) => HashSet::new(),
+            ([], excludes) => related(state, excludes, Direction::Needs),
+            (targets, _) if goal == Goal::Destroy => related(state, targets, Direction::Dependents),
+            _ => HashSet::new(),
+        };
+        Self { selection: selection.clone(), goal, walked, targeted, related }
     }
 
     pub fn walks(&self, node: NodeId) -> bool {
@@ -69,23 +63,15 @@ impl Selected {
     }
 
     /// Whether a recorded object may be deleted. `node` is its block, if it still has one.
-    pub fn has_deletion(
-        &self,
-        node: Option<NodeId>,
-        address: &InstanceAddress,
-        record: Option<&Record>,
-    ) -> bool {
+    pub fn has_deletion(&self, node: Option<NodeId>, address: &InstanceAddress) -> bool {
         if !self.selection.targets.is_empty() {
             return self.is_targeted(address)
                 || match self.goal {
-                    Goal::Destroy => record.is_some_and(|it| {
-                        it.dependencies.iter().any(|dependency| self.named.contains(dependency))
-                    }),
+                    Goal::Destroy => self.related.contains(address),
                     _ => node.is_some_and(|node| self.walked[node] && !self.targeted[node]),
                 };
         }
-        self.selection.excludes.is_empty()
-            || !(self.is_excluded(address) || self.needed_by_named.contains(&*address.declaration()))
+        !self.is_excluded(address) && !self.related.contains(address)
     }
 
     fn is_targeted(&self, address: &InstanceAddress) -> bool {
@@ -95,6 +81,40 @@ impl Selected {
     fn is_excluded(&self, address: &InstanceAddress) -> bool {
         self.selection.excludes.iter().any(|target| target.contains(address))
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Needs,
+    Dependents,
+}
+
+/// The recorded instances that `named` contain, and all that their recorded dependencies lead to or from.
+fn related(state: &State, named: &[Target], direction: Direction) -> HashSet<InstanceAddress> {
+    let records = state.objects.iter().map(|(address, record)| (&address.instance, &record.dependencies));
+    let intents = state.extension.interrupted.iter().map(|(address, intent)| (address, &intent.dependencies));
+    let (mut reached_by, mut open) = (HashMap::<Group, Vec<_>>::new(), Vec::new());
+    // The groups through which an object is reached, and those that it leads to.
+    let ends = |(address, dependencies)| {
+        let (own, needed) = (groups_of(address).to_vec(), groups_needed(address, dependencies));
+        if direction == Direction::Needs { (own, needed) } else { (needed, own) }
+    };
+    for object in records.chain(intents) {
+        match named.iter().any(|target| target.contains(object.0)) {
+            true => open.push(object),
+            false => {
+                ends(object).0.into_iter().for_each(|group| reached_by.entry(group).or_default().push(object))
+            }
+        }
+    }
+    let (mut found, mut seen) = (HashSet::new(), HashSet::new());
+    while let Some(object) = open.pop() {
+        if seen.insert((object.0, Arc::as_ptr(object.1))) {
+            found.insert(object.0.clone());
+            open.extend(ends(object).1.iter().filter_map(|group| reached_by.remove(group)).flatten());
+        }
+    }
+    found
 }
 
 /// Whether `target` could contain instances of the node.

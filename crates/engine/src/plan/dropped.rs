@@ -97,11 +97,7 @@ impl Planner<'_, '_> {
         for (address, recorded_provider) in unclaimed {
             let block = graph.declaration(&address.instance);
             let Some((fate, decider)) = self.fate(&address) else { continue };
-            if !self.walk.selected.has_deletion(
-                block.map(|it| it.id),
-                &address.instance,
-                prior.objects.get(&address),
-            ) {
+            if !self.walk.selected.has_deletion(block.map(|it| it.id), &address.instance) {
                 continue;
             }
             if !address.instance.is_managed() {
@@ -209,7 +205,7 @@ impl Planner<'_, '_> {
             after: client.null(),
             ..change
         };
-        let seen = match (self.settle_interruption(&client).await?, record()) {
+        let seen = match (self.settle_interruption(&client, None).await?, record()) {
             (Some(hole), _) => Seen::Hole(hole),
             (None, Some(record)) => self.refresh(&client, &record).await?,
             (None, None) => Seen::Absent,
@@ -224,17 +220,25 @@ impl Planner<'_, '_> {
             _ if self.options.goal == Goal::RefreshOnly => Ok(Change { after: prior.value, ..change }),
             _ if let Some(hole) = self.unconfirmed(&client) => Ok(self.hole(change, hole, prior.value)),
             Some((_, removed)) if !removed.destroy => {
-                let name = client.provider.lookup_id(client.type_name(), &prior.value.unmarked_deep());
-                let id = name.or_else(|| Some(prior.value.get("id")?.as_str()?.to_owned()));
-                self.prior
-                    .borrow_mut()
-                    .extension
-                    .released
-                    .extend(id.map(|id| Released { type_name: client.type_name().into(), id }));
-                Ok(Change { action: Action::Forget, why, ..change })
+                Ok(self.forget(&client, &prior, Change { why, ..change }))
             }
             _ => self.delete(&client, &prior, Change { why, ..change }).await,
         }
+    }
+
+    fn forget(&self, client: &Client, prior: &Snapshot, change: Change) -> Change {
+        let name = client.provider.lookup_id(client.type_name(), &prior.value.unmarked_deep());
+        let id = name.or_else(|| Some(prior.value.get("id")?.as_str()?.to_owned()));
+        let released = id.map(|id| Released { type_name: client.type_name().into(), id });
+        self.prior.borrow_mut().extension.released.extend(released);
+        Change { action: Action::Forget, after: client.null(), ..change }
+    }
+
+    /// Whether its record says that it is never destroyed, and the user has not said otherwise since.
+    fn is_kept(&self, address: &ObjectAddress) -> bool {
+        self.base.objects.get(address).is_some_and(|record| record.skip_destroy)
+            && !self.is_unprotected(&address.instance)
+            && !removal(self.walk.graph.config, &address.instance).is_some_and(|(_, it)| it.destroy)
     }
 
     /// `change` as a delete, which is skipped if its protection outlived its block or its provider has none.
@@ -244,6 +248,9 @@ impl Planner<'_, '_> {
         prior: &Snapshot,
         change: Change,
     ) -> Outcome<Change> {
+        if self.is_kept(client.address) {
+            return Ok(self.forget(client, prior, change));
+        }
         let address = &client.address.instance;
         let was_protected = self.base.extension.protected.contains(address)
             || prior.stamp.as_ref().is_some_and(|stamp| stamp.protect);
@@ -271,6 +278,16 @@ impl Planner<'_, '_> {
         }) {
             let address = &change.address.instance;
             let Some(resource) = self.walk.graph.declaration(address) else { continue };
+            if self.is_kept(&change.address) {
+                let detail = format!(
+                    "This plan would replace {address}, and its record says that it must not be destroyed (OpenTofu's \
+                     `destroy = false`). To keep the old object, first run `trueform state rm`. To destroy it, give \
+                     -unprotect with its address."
+                );
+                self.walk.report(
+                    Diagnostic::error("Instance cannot be destroyed", detail).at(resource.block.body.span),
+                );
+            }
             let Some(expr) = &resource.block.lifecycle.prevent_destroy else { continue };
             let module = self.walk.existing_module(&address.module);
             let module_id = self.walk.graph.nodes[resource.id].module;

@@ -5,8 +5,7 @@ use trueform_plan::HoleKind;
 use trueform_state::{Intent, Record};
 
 use super::Planner;
-use crate::resource::{Client, Name, Seen};
-use crate::stored;
+use crate::resource::{Client, Instance, Name, Seen};
 use crate::targets::{Finding, Route, Subject};
 use crate::walk::Outcome;
 
@@ -16,7 +15,13 @@ pub(super) fn name_in(intent: &Intent) -> Option<Name> {
 
 impl Planner<'_, '_> {
     /// Finds out how an interrupted create ended, and records its object if it has one. Returns the hole, if it cannot tell.
-    pub(super) async fn settle_interruption(&self, client: &Client<'_>) -> Outcome<Option<Unobserved>> {
+    ///
+    /// `instance` is the declared one, if this plan is to create it.
+    pub(super) async fn settle_interruption(
+        &self,
+        client: &Client<'_>,
+        instance: Option<&Instance<'_, '_>>,
+    ) -> Outcome<Option<Unobserved>> {
         let address = &client.address.instance;
         let Some(intent) =
             self.base.extension.interrupted.get(address).filter(|_| client.address.deposed.is_none())
@@ -27,11 +32,21 @@ impl Planner<'_, '_> {
         if self.imports.borrow().contains_key(address) && !self.base.objects.contains_key(client.address) {
             return Ok(None);
         }
+        let consent = &self.options.ways_out.accept_absent;
+        let digest = || client.digest_of(&instance?.config().ok()?);
+        let is_repeated =
+            || intent.repeatable.is_some() && !consent.covers(address) && intent.repeatable == digest();
         let seen = match self.walk.targets.unconfirmed(&intent.provider, client.provider_address) {
             Some(unconfirmed) => Seen::Hole(unconfirmed.hole.clone()),
-            None => self.find_result(client, intent).await,
+            None => match self.find_result(client, intent).await {
+                // The intent stays until that create is answered.
+                Seen::Hole(_) if is_repeated() => return Ok(None),
+                Seen::Hole(hole) if !consent.names(address) => {
+                    self.import_successor(client).await?.unwrap_or(Seen::Hole(hole))
+                }
+                seen => seen,
+            },
         };
-        let consent = &self.options.ways_out.accept_absent;
         let prior = &mut *self.prior.borrow_mut();
         match seen {
             Seen::Hole(hole) if HoleKind::of(&hole) == Some(HoleKind::Exists) => return Ok(Some(hole)),
@@ -46,9 +61,7 @@ impl Planner<'_, '_> {
                 });
                 let record =
                     Record { dependencies: intent.dependencies.clone(), tainted, ..client.record(&found)? };
-                if let Some(replaced) = prior.objects.insert(client.address.clone(), record) {
-                    prior.objects.insert(stored::free_deposed_address(prior, address), replaced);
-                }
+                prior.succeed(address, record);
                 if block.is_some_and(|block| block.gate.is_some()) {
                     prior.extension.pending_gates.insert(address.clone());
                 }
@@ -56,6 +69,18 @@ impl Planner<'_, '_> {
         }
         prior.extension.interrupted.remove(address);
         Ok(None)
+    }
+
+    /// The object that an `import` block names, if that is not the recorded one which it was to replace.
+    async fn import_successor(&self, client: &Client<'_>) -> Outcome<Option<Seen>> {
+        let recorded = self.base.objects.get(client.address).and_then(Record::id);
+        let is_other = |id: Option<&str>| id != recorded.as_deref();
+        let wanted = self.imports.borrow().get(&client.address.instance).cloned();
+        let Some(wanted) = wanted.filter(|wanted| is_other(Some(&wanted.id))) else { return Ok(None) };
+        Ok(match client.import(&wanted).await? {
+            Seen::Present(found) if !is_other(found.value.get("id").and_then(|id| id.as_str())) => None,
+            seen => Some(seen),
+        })
     }
 
     /// `Present` is an object that the create made.
@@ -82,7 +107,18 @@ impl Planner<'_, '_> {
                 Seen::Hole(hole) => Seen::Hole(HoleKind::Interrupted.mark(hole)),
                 seen => seen,
             },
-            None => Seen::Hole(HoleKind::Interrupted.hole(Reason::UnsupportedKind, "it cannot be looked up")),
+            None => {
+                let detail = match intent.created.as_deref() {
+                    None if self.base.objects.contains_key(client.address) => {
+                        "it was to replace the recorded object, and the new one cannot be looked up"
+                            .to_owned()
+                    }
+                    None => "it cannot be looked up".to_owned(),
+                    Some("") => "it made an object, whose record has no place in the state".to_owned(),
+                    Some(id) => format!("it made {id:?}, whose record has no place in the state"),
+                };
+                Seen::Hole(HoleKind::Interrupted.hole(Reason::UnsupportedKind, detail))
+            }
         };
         let route = Route { recorded: intent.provider.clone(), via: client.provider_address.clone() };
         let finding = if matches!(seen, Seen::Present(_)) { Finding::Present } else { Finding::Unread };

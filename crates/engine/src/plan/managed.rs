@@ -34,7 +34,7 @@ impl Planner<'_, '_> {
                 };
             }
         };
-        let prior = match self.find(&client, &mut change).await? {
+        let prior = match self.find(instance, &client, &mut change).await? {
             // The record may be newer than the state's, if an interrupted replacement has just been settled.
             Seen::Hole(entry) => {
                 return Ok(self.hole(change, entry, instance.recorded(&self.prior.borrow())));
@@ -45,13 +45,7 @@ impl Planner<'_, '_> {
         if let Some(prior) = &prior {
             (change.before, change.after) = (prior.value.clone(), prior.value.clone());
         }
-        let is_selected = || {
-            self.walk.selected.has_deletion(
-                None,
-                instance.address(),
-                self.base.objects.get(instance.object()),
-            )
-        };
+        let is_selected = || self.walk.selected.has_deletion(None, instance.address());
         match (goal, &prior) {
             (Goal::Match, _) => change = self.converge(instance, &client, prior, change).await?,
             (Goal::Destroy, Some(prior)) if is_selected() => {
@@ -94,8 +88,14 @@ impl Planner<'_, '_> {
     }
 
     /// Reads what the state records or an import block names.
-    async fn find(&self, client: &Client<'_>, change: &mut Change) -> Outcome<Seen> {
-        if let Some(hole) = self.settle_interruption(client).await? {
+    async fn find(
+        &self,
+        instance: &Instance<'_, '_>,
+        client: &Client<'_>,
+        change: &mut Change,
+    ) -> Outcome<Seen> {
+        let wanted = Some(instance).filter(|_| self.options.goal == Goal::Match);
+        if let Some(hole) = self.settle_interruption(client, wanted).await? {
             return Ok(Seen::Hole(hole));
         }
         let record = self.prior.borrow().objects.get(client.address).cloned();

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use trueform_address::{InstanceAddress, InstanceKey, ModuleAddress, ModulePath, ObjectAddress, Target};
+use trueform_address::{
+    InstanceAddress, InstanceKey, ModuleAddress, ModulePath, ObjectAddress, ResourceName, Target,
+};
 use trueform_config::{Config, Repeat};
 use trueform_state::State;
 use trueform_syntax::{Diagnostic, Diagnostics};
@@ -29,6 +31,10 @@ struct Statements<'c> {
     all: Vec<Statement<'c>>,
     /// Their positions, by the name and key that `from` ends in. There may be one for each instance.
     by_source: HashMap<(&'c str, &'c InstanceKey), Vec<usize>>,
+    /// The resources that either side names.
+    resources: HashSet<(ModulePath, &'c ResourceName)>,
+    /// The module instances that a statement about one instance fills.
+    filled: HashSet<(ModulePath, &'c InstanceKey)>,
 }
 
 impl<'c> Statements<'c> {
@@ -46,7 +52,22 @@ impl<'c> Statements<'c> {
                 by_source.entry(source).or_default().push(position);
             }
         }
-        Self { all, by_source }
+        let sides = all.iter().flat_map(|it| [(it.module, &it.block.from), (it.module, &it.block.to)]);
+        let path = |module: &ModulePath, side: &Target| {
+            ModulePath(module.0.iter().chain(side.module.0.iter().map(|step| &step.call)).cloned().collect())
+        };
+        let resources =
+            sides.filter_map(|(module, side)| Some((path(module, side), &side.resource.as_ref()?.0)));
+        let filled = all.iter().filter_map(|Statement { module, block }| {
+            let (from, to) = (last_key(&block.from)?, last_key(&block.to)?);
+            (block.to.resource.is_none() && !(from.is_none() && to.is_none()))
+                .then(|| (path(module, &block.to), to))
+        });
+        Self { resources: resources.collect(), filled: filled.collect(), all, by_source }
+    }
+
+    fn names_resource(&self, address: &InstanceAddress) -> bool {
+        self.resources.contains(&(address.module.path(), &address.resource))
     }
 
     /// The position of each statement that is about `address`, and where it leads.
@@ -98,29 +119,49 @@ impl Statement<'_> {
     }
 }
 
-/// Follows the statements as far as they lead. Those of a module come before its caller's, which may move it whole.
-fn destination(graph: &Graph, statements: &Statements, address: &InstanceAddress) -> InstanceAddress {
-    let (mut address, mut used) = (address.clone(), HashSet::new());
-    while let Some((position, next)) =
-        statements.about(&address).into_iter().rfind(|(position, _)| !used.contains(position))
-    {
-        used.insert(position);
-        address = next;
+/// Where a recorded instance belongs, and whether a `moved` block has a part in that.
+///
+/// A move is implied only at the recorded address, and only where no block speaks of it: a block that names one
+/// instance of a resource leaves the others where they are.
+fn destination(
+    graph: &Graph,
+    statements: &Statements,
+    recorded: &InstanceAddress,
+) -> (InstanceAddress, bool) {
+    let (mut address, mut used) = (recorded.clone(), HashSet::new());
+    if let Some(resource) = graph.declaration(recorded) {
+        let key = implied_key(&resource.block.repeat, &recorded.key);
+        if key != recorded.key && !statements.names_resource(recorded) {
+            address.key = key;
+        }
     }
-    let mut steps = address.module.0.to_vec();
-    let mut module = 0;
-    for step in &mut steps {
+    // Those of a module come before its caller's, which may move it whole.
+    let mut follow = |mut address: InstanceAddress| {
+        while let Some((position, next)) =
+            statements.about(&address).into_iter().rfind(|(position, _)| !used.contains(position))
+        {
+            used.insert(position);
+            address = next;
+        }
+        address
+    };
+    address = follow(address);
+    let (mut steps, mut module) = (address.module.0.to_vec(), 0);
+    for (step, _) in steps.iter_mut().zip(&*recorded.module.0).take_while(|(step, old)| **step == **old) {
         let Some(Kind::Call(call, child)) =
             graph.names[module].calls.get(&step.call).map(|(node, _)| &graph.nodes[*node].kind)
         else {
-            return address;
+            break;
         };
-        step.key = implied_key(&call.repeat, &step.key);
+        let key = implied_key(&call.repeat, &step.key);
+        if key != step.key && !statements.filled.contains(&(graph.config.modules[*child].path.clone(), &key))
+        {
+            step.key = key;
+        }
         module = *child;
     }
-    let block = graph.names[module].resources.get(&address.resource).and_then(|node| graph.resource(*node));
-    let key = block.map_or_else(|| address.key.clone(), |it| implied_key(&it.block.repeat, &address.key));
-    InstanceAddress { module: ModuleAddress(steps.into()), resource: address.resource, key }
+    address = follow(InstanceAddress { module: ModuleAddress(steps.into()), ..address });
+    (address, !used.is_empty())
 }
 
 /// Adding `count` makes the only instance the first, and removing it does the reverse.
@@ -142,11 +183,14 @@ pub(super) fn apply(graph: &Graph, state: &State, renames: &[(InstanceAddress, I
     let instances = recorded.chain(state.extension.interrupted.keys());
     let moves: BTreeMap<_, _> = instances
         .map(|from| (from, destination(graph, &statements, from)))
-        .filter(|(from, to)| *from != to)
+        .filter(|(from, (to, _))| *from != to)
         .collect();
-    moves
-        .iter()
-        .map(|(from, to)| (*from, to))
+    let (explicit, implied): (Vec<_>, Vec<_>) = moves.iter().partition(|(_, (_, is_explicit))| *is_explicit);
+    explicit.iter().for_each(|(from, (to, _))| moved.relocate(from, to));
+    // An implied move gives way to a block, and says nothing.
+    let claimed: HashSet<_> = explicit.iter().map(|(_, (to, _))| to).collect();
+    let implied = implied.iter().map(|(from, (to, _))| (**from, to)).filter(|(_, to)| !claimed.contains(to));
+    implied
         .chain(renames.iter().map(|(from, to)| (from, to)))
         .for_each(|(from, to)| moved.relocate(from, to));
     moved.redirect_dependencies();

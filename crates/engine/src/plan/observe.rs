@@ -2,7 +2,7 @@
 
 use trueform_address::ObjectAddress;
 use trueform_observe::Unobserved;
-use trueform_plan::{Action, Change, Hold};
+use trueform_plan::{Action, Change, Hold, HoleKind};
 use trueform_state::Record;
 use trueform_value::Value;
 
@@ -56,7 +56,8 @@ impl Planner<'_, '_> {
                 let Record { tainted, create_before_destroy, .. } = *record;
                 let dependencies = record.dependencies.clone();
                 let fresh =
-                    Record { dependencies, tainted, create_before_destroy, ..client.record(snapshot)? };
+                    Record { dependencies, tainted, create_before_destroy, ..client.record(snapshot)? }
+                        .following(record);
                 if fresh != *record {
                     self.prior.borrow_mut().objects.insert(client.address.clone(), fresh);
                 }
@@ -141,7 +142,10 @@ impl Planner<'_, '_> {
 
     /// `change` as a hole. What depends on it is planned from `last_known`, and held.
     pub(super) fn hole(&self, change: Change, entry: Unobserved, last_known: Value) -> Change {
-        let queried = self.walk.queried(&change.provider, self.walk.visible_id(&last_known));
+        // After an interrupted replacement, the recorded id is of the object in service, and not of the one to look for.
+        let id =
+            self.walk.visible_id(&last_known).filter(|_| HoleKind::of(&entry) != Some(HoleKind::Interrupted));
+        let queried = self.walk.queried(&change.provider, id);
         self.record_reading(&change.address, entry.queried(queried).into());
         left_alone(change, Hold::Hole, last_known)
     }

@@ -29,6 +29,8 @@ impl Planner<'_, '_> {
             let kept = kept.cloned().unwrap_or_default();
             let binding = match self.may_move(provider, &kept).await {
                 true => Binding::open(),
+                // A peer may have moved its objects, which must still be able to show that.
+                false if kept.standing == Standing::Inherited => kept,
                 false => Binding { standing: Standing::New, ..kept },
             };
             bindings.insert(provider.clone(), binding);

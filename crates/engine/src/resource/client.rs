@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
 use trueform_address::{ObjectAddress, ProviderAddress};
 use trueform_eval::span_of_path;
 use trueform_observe::{Reason, Unobserved};
 use trueform_plan::{Hold, HoleKind};
-use trueform_provider::{Answer, ApplyRequest, Object, Problem, Provider};
+use trueform_provider::{Answer, ApplyRequest, Object, Problem, Provider, Repetition};
 use trueform_schema::Schema;
 use trueform_syntax::ast::Body;
 use trueform_syntax::{Diagnostic, Diagnostics, Severity};
-use trueform_value::{Marks, PathError, Value};
+use trueform_value::{Marks, PathError, Value, json};
 
 use super::{Instance, Snapshot};
 use crate::graph::ResourceNode;
@@ -103,6 +104,18 @@ impl<'a> Client<'a> {
 
     pub fn meta(&self) -> Option<&Value> {
         self.resource?.meta.as_ref()
+    }
+
+    /// Whether its objects are anywhere but in the state and the working directory.
+    pub fn has_outside_world(&self) -> bool {
+        self.walk.targets.has_target(self.provider_address)
+            || self.provider.repetition(self.type_name()) == Repetition::Unsafe
+    }
+
+    /// Equal for equal arguments. `None` while some are unknown.
+    pub fn digest_of(&self, config: &Value) -> Option<String> {
+        let text = json::encode_plain(&self.schema.block.without_write_only(&config.unmarked_deep())).ok()?;
+        Some(format!("{:x}", Sha256::digest(text)))
     }
 
     pub fn null(&self) -> Value {

@@ -1,6 +1,5 @@
 //! Reads. Each ends as present, absent or not observed, and only a provider's own "gone" is absence.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use trueform_address::ProviderAddress;
@@ -9,7 +8,7 @@ use trueform_plan::{Activity, HoleKind};
 use trueform_provider::{DataRequest, Object, Problem, ReadRequest, Stamp, StoredObject};
 use trueform_schema::normalize_legacy;
 use trueform_state::Record;
-use trueform_value::{Marks, Path, Str, Value, json};
+use trueform_value::{Marks, Path, Value, json};
 
 use super::Client;
 use crate::stored;
@@ -183,17 +182,12 @@ impl Client<'_> {
     /// A record of `snapshot` that depends on nothing.
     pub fn record(&self, snapshot: &Snapshot) -> Outcome<Record> {
         let attributes = json::encode(&snapshot.value, &self.schema.block.ty);
+        let attributes = attributes.map_err(|fault| self.bug("an object that cannot be stored", &[fault]))?;
         Ok(Record {
-            provider: self.provider_address.clone(),
             schema_version: self.schema.version,
-            attributes: attributes
-                .map_err(|fault| self.bug("an object that cannot be stored", &[fault]))?
-                .into(),
             sensitive_paths: snapshot.value.marked_paths(Marks::SENSITIVE),
             private: snapshot.private.clone(),
-            dependencies: Arc::<[Str]>::default(),
-            tainted: false,
-            create_before_destroy: false,
+            ..Record::new(self.provider_address.clone(), attributes.into())
         })
     }
 }

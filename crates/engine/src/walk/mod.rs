@@ -12,14 +12,17 @@ mod expansion;
 mod imports;
 mod instances;
 mod scope;
+mod slots;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::{Either, select};
 use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
 use trueform_address::{InstanceAddress, ProviderAddress, Target};
@@ -116,6 +119,7 @@ pub(crate) struct Walk<'w> {
     pub targets: Targets<'w>,
     pub outages: Outages,
     pub leases: Leases,
+    pub slots: slots::Slots,
     /// The arguments of each provider configuration, or why they are not known yet.
     configurations: RefCell<HashMap<Arc<ProviderAddress>, Result<Value, Hold>>>,
     findings: conditions::Findings,
@@ -151,6 +155,7 @@ impl<'w> Walk<'w> {
             targets: Targets::default(),
             outages: Outages::default(),
             leases: Leases::default(),
+            slots: slots::Slots::new(engine.parallelism),
             configurations: RefCell::default(),
             findings: conditions::Findings::default(),
             environment,
@@ -179,14 +184,20 @@ impl<'w> Walk<'w> {
                 }
                 next_tick = Instant::now() + TICK;
             }
-            while running.len() < self.engine.parallelism && self.may_start() {
+            while self.slots.has_room() && self.may_start() {
                 let Some((id, task, upstream)) = queued.pop_front() else { break };
+                self.slots.take();
                 running.push(async move { (id, self.run_slow_task(phase, task, upstream).await) });
             }
-            match tokio::time::timeout_at(next_tick, running.next()).await {
-                Ok(Some((id, outcome))) => self.finish(id, outcome),
-                Ok(None) => break,
-                Err(_) => {}
+            self.slots.is_wanted.set(!queued.is_empty());
+            let (freed, next) = (pin!(self.slots.freed.notified()), running.next());
+            match tokio::time::timeout_at(next_tick, select(next, freed)).await {
+                Ok(Either::Left((Some((id, outcome)), _))) => {
+                    self.slots.free();
+                    self.finish(id, outcome);
+                }
+                Ok(Either::Left((None, _))) => break,
+                Ok(Either::Right(_)) | Err(_) => {}
             }
         }
         if self.engine.host.interruption() != Interruption::None
@@ -247,6 +258,11 @@ impl<'w> Walk<'w> {
             self.stopping.set(true);
         }
         interruption != Interruption::Abandon
+    }
+
+    /// For a task that gives up because the run was asked to stop.
+    pub fn note_stop(&self) {
+        self.stopping.set(true);
     }
 
     fn interrupted(&self) -> Diagnostic {

@@ -66,9 +66,9 @@ fn is_noticed(world: &World, start: &Start, configuration: Configuration, wrong:
         }
     }
     // The state is asked only where a binding may rightly be missing, or an engine that kept none would
-    // never meet a wrong target. One that is configured from a replaced object follows that anywhere.
-    let is_bound = !world.may_lack_binding && configuration == Configuration::Default;
-    let is_new = !is_bound && binding.standing == Standing::New;
+    // never meet a wrong target.
+    let is_bound = !world.may_lack_binding;
+    let is_new = (!is_bound || configuration == Configuration::Aliased) && binding.standing == Standing::New;
     let (platform, faults) = (world.home.platform, world.faults);
     let by_identity = platform != Platform::Server && (is_bound || binding.identity.name.is_some());
     let by_records = platform == Platform::Account && !ids.is_empty() && !is_new && !start.is_saved_plan;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use trueform_address::ProviderAddress;
@@ -97,7 +97,18 @@ impl Host for Machine {
         })
     }
 
-    fn log(&self, entries: &[Entry]) -> Result<(), String> {
+    fn snapshot_interval(&self) -> Duration {
+        Duration::from_millis(250)
+    }
+
+    fn check_room(&self, _: &dyn Fn() -> State) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn log(&self, entries: &[Entry], _: bool) -> Result<(), String> {
+        if entries.is_empty() {
+            return Ok(());
+        }
         let defect = self.world.lock().defect;
         let is_kept = |entry: &&Entry| match entry {
             Entry::Creating(..) => defect != Some(Defect::JournalLosesIntents),

@@ -137,7 +137,9 @@ impl From<Outcome> for Ending {
         let holes = outcome.observation.unobserved().clone().into_iter().collect();
         match outcome.verdict {
             Verdict::Complete => Self::Complete,
-            Verdict::Failed => Self::Failed(outcome.diagnostics, holes),
+            Verdict::Failed => {
+                Self::Failed(outcome.diagnostics.into_iter().filter(Diagnostic::is_error).collect(), holes)
+            }
             _ => Self::Incomplete(holes),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use trueform_binding::{Current, Identity};
+use trueform_binding::{Binding, Current, Identity};
 use trueform_provider::{
     Answer, ApplyRequest, BindingRequest, Catalog, Factory, Nature, Object, PlanRequest, Planned, Problem,
     Provider, ReadRequest, StoredObject, TypeKind,
@@ -312,7 +312,13 @@ impl Provider for Simulated {
     }
 
     async fn binding(&self, request: BindingRequest<'_>) -> Option<Current> {
-        self.look(|world| world.current_target(text(&request.config.unmarked_deep(), "timeout"))).await
+        let timeout = text(&request.config.unmarked_deep(), "timeout");
+        if !request.config.is_wholly_known() {
+            // Only its login is unknown, so it can say where it leads.
+            let binding = self.world.lock().current_target(timeout)?.binding;
+            return Some(Binding { identity: Identity::default(), ..binding }.into());
+        }
+        self.look(|world| world.current_target(timeout)).await
     }
 
     fn is_regional(&self, _: &str) -> bool {

@@ -112,8 +112,14 @@ fn a_plugin_dies_with_a_host_that_is_killed() {
     if let Some(script) = std::env::var_os(PROVIDER_TO_HOST).map(PathBuf::from) {
         let working_dir = script.parent().unwrap().to_owned();
         let env = vec![("TMPDIR".into(), working_dir.clone().into())];
-        let spec =
-            PluginSpec { name: "example".into(), executable: script, working_dir, cache_dir: None, env };
+        let spec = PluginSpec {
+            mask: Default::default(),
+            name: "example".into(),
+            executable: script,
+            working_dir,
+            cache_dir: None,
+            env,
+        };
         let _running = configured(&Plugin::new(spec));
         kill_process(rustix::process::getpid(), Signal::KILL).unwrap();
     }

@@ -49,7 +49,14 @@ impl Bench {
         let mut env = Vec::from(env.map(|(name, value)| (name.into(), value.into())));
         env.push(("TMPDIR".into(), self.path("tmp").into()));
         let (working_dir, cache_dir) = (self.0.path().into(), Some(self.path("cache")));
-        PluginSpec { name: "example".into(), executable, working_dir, cache_dir, env }
+        PluginSpec {
+            mask: Default::default(),
+            name: "example".into(),
+            executable,
+            working_dir,
+            cache_dir,
+            env,
+        }
     }
 
     fn plugin(&self, name: &str) -> Plugin {

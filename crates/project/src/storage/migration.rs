@@ -32,7 +32,7 @@ struct Move {
 impl Migration<'_> {
     pub fn run(&self, user: &dyn Conversation) -> Result<(), Diagnostic> {
         let source = self.project.shelf_of(self.from.configure(&self.project.settings)?)?;
-        // Journals are told apart by location, which two servers may share. The source's is written out first.
+        // What is left of a run in the new place is of a state that is being overwritten.
         let target =
             Shelf { journal_dir: None, ..self.project.shelf_of(self.to.configure(&self.project.settings)?)? };
         let (mut moves, mut lines, mut pairs) = (Vec::new(), String::new(), Vec::new());
@@ -113,7 +113,7 @@ impl Migration<'_> {
         each: &Move,
         user: &dyn Conversation,
     ) -> Result<(), Diagnostic> {
-        let old = open(source, &each.from, OPERATION, self.lock)?;
+        let mut old = open(source, &each.from, OPERATION, self.lock)?;
         let mut new = open(target, &each.to, OPERATION, self.lock)?;
         let (from, to) = (source.backend.location(&each.from), target.backend.location(&each.to));
         if *new.state() != each.present {
@@ -121,6 +121,7 @@ impl Migration<'_> {
             return Err(Diagnostic::error("The state has changed", detail));
         }
         new.replace(old.state()).map_err(explain)?;
+        old.forget_journals();
         user.say(&format!("Copied {from} to {to}."));
         // Left here, it would be offered for copying again, over newer work, by the next fresh `init`.
         if let Some(file) = self.from.file(&self.project.settings, &each.from).filter(|_| self.is_first) {

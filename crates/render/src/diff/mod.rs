@@ -148,7 +148,9 @@ impl Differ<'_> {
         let arrow = self.style.paint(Tone::Yellow, "->");
         let kinds: Vec<_> = pair.sides().map(kind).collect();
         match (&kinds[..], pair.sides().last().map(Value::data)) {
-            _ if pair.is_sensitive() => format!("(sensitive value){null}{forces}"),
+            _ if pair.is_sensitive() || pair.sides().any(|side| self.secrets.is_copy(side)) => {
+                format!("(sensitive value){null}{forces}")
+            }
             ([Kind::Text] | [Kind::Text, Kind::Text], _) => {
                 self.string(pair, &forces) + &null + &self.trailing(pair, &forces)
             }
@@ -162,7 +164,9 @@ impl Differ<'_> {
             }
             (_, Some(Data::Unknown(_))) => format!("(known after apply){forces}"),
             (_, Some(Data::Bool(value))) => format!("{value}{null}{forces}"),
-            (_, Some(Data::Number(value))) => format!("{value}{null}{forces}"),
+            (_, Some(Data::Number(value))) => {
+                format!("{}{null}{forces}", self.secrets.mask(&value.to_string()))
+            }
             _ => format!("null{forces}"),
         }
     }

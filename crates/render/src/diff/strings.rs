@@ -29,33 +29,38 @@ fn lines(text: Option<&String>) -> Vec<&str> {
     text.map(|text| text.strip_suffix('\n').unwrap_or(text).split('\n').collect()).unwrap_or_default()
 }
 
-fn is_group(pair: &Pair) -> bool {
-    let texts = || pair.sides().filter_map(Value::as_str);
-    texts().all(|text| as_json(text).is_some()) || texts().any(|text| text.contains('\n'))
+fn is_json(sides: &[Option<String>; 2]) -> bool {
+    sides.iter().flatten().all(|text| as_json(text).is_some())
+}
+
+fn is_group(sides: &[Option<String>; 2]) -> bool {
+    is_json(sides) || sides.iter().flatten().any(|text| text.contains('\n'))
 }
 
 impl Differ<'_> {
+    fn masked(&self, pair: &Pair) -> [Option<String>; 2] {
+        [pair.before, pair.after].map(|side| Some(self.secrets.mask(side?.as_str()?)))
+    }
+
     /// The remark of a string on one line, which goes after everything else there.
     pub(super) fn trailing(&self, pair: &Pair, forces: &str) -> String {
-        if forces.is_empty() || is_group(pair) { String::new() } else { forces.to_owned() }
+        if forces.is_empty() || is_group(&self.masked(pair)) { String::new() } else { forces.to_owned() }
     }
 
     pub(super) fn string(&self, pair: &Pair, forces: &str) -> String {
-        let raw = [pair.before, pair.after].map(|side| side.and_then(Value::as_str));
-        let [before, after] = raw.map(|side| side.map(|text| self.secrets.mask(text)));
-        if !is_group(pair) {
-            return match (&before, &after, pair.sign()) {
-                (Some(before), Some(after), Sign::Change) => {
-                    format!("{} {} {}", quoted(before), self.style.paint(Tone::Yellow, "->"), quoted(after))
-                }
-                _ => quoted(before.or(after).as_deref().unwrap_or_default()),
-            };
+        let masked = self.masked(pair);
+        let [before, after] = masked.each_ref().map(Option::as_ref);
+        // A text that is no JSON once it is masked was a secret as a whole, and is not taken apart.
+        if is_json(&masked) {
+            let [before, after] = [pair.before, pair.after].map(|side| as_json(side?.as_str()?));
+            return self.json(pair, before.as_ref(), after.as_ref(), forces);
         }
-        match raw.map(|side| side.map(as_json)) {
-            [Some(None), _] | [_, Some(None)] => {
-                self.heredoc(pair, &lines(before.as_ref()), &lines(after.as_ref()), forces)
+        match (before, after, pair.sign()) {
+            _ if is_group(&masked) => self.heredoc(pair, &lines(before), &lines(after), forces),
+            (Some(before), Some(after), Sign::Change) => {
+                format!("{} {} {}", quoted(before), self.style.paint(Tone::Yellow, "->"), quoted(after))
             }
-            [before, after] => self.json(pair, before.flatten().as_ref(), after.flatten().as_ref(), forces),
+            _ => quoted(before.or(after).map_or("", String::as_str)),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The disk fills up, or the journal is damaged.
+//! The disk fills up, or the log is damaged.
 
 use std::process::Command;
 
@@ -12,7 +12,7 @@ fn a_full_disk_is_an_error_and_loses_nothing_that_was_acknowledged() {
     if let Some(dir) = std::env::var_os(DIR).map(PathBuf::from) {
         let mut store = lock(&dir).unwrap();
         store.save(&State::default()).unwrap();
-        let logged = (0..10_000).take_while(|number| store.log(&[numbered(*number)]).is_ok()).count();
+        let logged = (0..10_000).take_while(|number| store.log(&[numbered(*number)], true).is_ok()).count();
         let too_large = state_of(&Vec::from_iter((0..10_000).map(numbered)));
         assert!(matches!(store.save(&too_large), Err(StoreError::Unwritable { .. })));
         return fs::write(dir.join("count"), logged.to_string()).unwrap();
@@ -27,29 +27,30 @@ fn a_full_disk_is_an_error_and_loses_nothing_that_was_acknowledged() {
     assert!(limited.status.success(), "{}", String::from_utf8_lossy(&limited.stdout));
     let count: usize = fs::read_to_string(project.path("count")).unwrap().parse().unwrap();
     assert!((1..10_000).contains(&count), "{count}");
-    assert_eq!(project.snapshot().serial, 1);
-    project.assert_recovers(&Vec::from_iter((0..count).map(numbered)));
+    // The entry that the backend refused is in the journal.
+    project.assert_recovers(&Vec::from_iter((0..=count).map(numbered)));
 }
 
 #[test]
-fn a_damaged_file_is_refused() {
-    let noise = "noise".repeat(1000);
-    for (suffix, content) in [("sqlite", &*noise), ("sqlite", ""), ("sqlite-wal", &*noise)] {
+fn a_log_that_cannot_be_understood_is_refused() {
+    for (part, damage, cause) in [
+        ("\"trueform_log\":1", "\"trueform_log\":2", "later trueform"),
+        ("\"creating\"", "\"other\"", "unknown variant"),
+        ("{\"trueform_log", "noise", "cannot be read"),
+    ] {
         let project = Project::killed_after(&[], &[intent("a")]);
-        fs::write(project.journal_files()[0].with_extension(suffix), content).unwrap();
-        project.assert_refused(&["cannot be read"]);
+        fs::write(project.path(LOG), fs::read_to_string(project.path(LOG)).unwrap().replace(part, damage))
+            .unwrap();
+        project.assert_refused(&[cause]);
     }
 }
 
 #[test]
-fn content_that_cannot_be_understood_is_refused() {
-    for (statement, cause) in [
-        ("PRAGMA user_version = 2", "later trueform"),
-        ("UPDATE entries SET entry = '{\"other\":{}}'", "unknown variant"),
-        ("DELETE FROM base", "names no snapshot"),
-    ] {
-        let project = Project::killed_after(&[], &[intent("a")]);
-        rusqlite::Connection::open(&project.journal_files()[0]).unwrap().execute_batch(statement).unwrap();
-        project.assert_refused(&[cause]);
+fn a_damaged_journal_of_the_first_release_is_refused() {
+    let noise = "noise".repeat(1000);
+    for (suffix, content) in [("sqlite", &*noise), ("sqlite", ""), ("sqlite-wal", &*noise)] {
+        let project = Project::with_released_journal();
+        fs::write(project.journal_files()[0].with_extension(suffix), content).unwrap();
+        project.assert_refused(&["cannot be read"]);
     }
 }

@@ -21,10 +21,10 @@ fn a_kill_after_any_step_loses_nothing() {
         let project = Project::new();
         let mut store = project.lock().unwrap();
         for count in 1..=steps.len() {
-            store.log(&steps[count - 1..count]).unwrap();
+            store.log(&steps[count - 1..count], true).unwrap();
             project.killed().assert_recovers(&steps[..count]);
             if count % save_every == 0 {
-                store.save(&state_of(&steps[..count])).unwrap();
+                store.checkpoint(&state_of(&steps[..count])).unwrap();
                 assert_eq!(project.killed().lock().unwrap().recovered(), 0);
             }
         }
@@ -39,7 +39,7 @@ fn a_kill_between_the_rename_and_retiring_replays_nothing() {
     fs::copy(finished.path("state"), project.path("state")).unwrap();
     assert_eq!(project.read().unwrap().recovered(), 0);
     project.assert_recovers(&[object("b", "2")]);
-    assert_eq!(project.snapshot().serial, 2);
+    assert_eq!(project.snapshot().serial, 3);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn the_empty_file_of_a_killed_lock_is_no_damaged_state() {
     drop(idle.lock().unwrap());
     assert!(!idle.path("state").exists());
 
-    store.log(&[intent("a")]).unwrap();
+    store.log(&[intent("a")], true).unwrap();
     project.killed().assert_recovers(&[intent("a")]);
 
     store.save(&state_of(&[intent("a")])).unwrap();
@@ -65,51 +65,68 @@ fn the_empty_file_of_a_killed_lock_is_no_damaged_state() {
 fn an_unlocked_run_takes_over_what_was_left() {
     let project = Project::killed_after(&[], &[object("a", "1")]);
     let mut store = project.read().unwrap();
-    assert_eq!((project.snapshot().serial, store.state().serial), (1, 2));
-    store.log(&[intent("b")]).unwrap();
+    assert_eq!((project.snapshot().serial, store.state().serial), (2, 3));
+    store.log(&[intent("b")], true).unwrap();
     project.killed().assert_recovers(&[object("a", "1"), intent("b")]);
 }
 
 #[test]
-fn entries_that_cancel_out_are_retired_without_a_snapshot() {
+fn a_group_that_is_cut_short_does_not_count() {
+    let project = Project::killed_after(&[], &[object("a", "1")]);
+    let log = fs::read_to_string(project.path(LOG)).unwrap();
+    let last = log.lines().last().unwrap().replace("cloud_host.a", "cloud_host.b");
+    fs::write(project.path(LOG), log + &last).unwrap();
+    project.assert_recovers(&[object("a", "1")]);
+}
+
+#[test]
+fn an_orderly_end_leaves_only_the_state() {
     let project = Project::new();
     let mut store = project.lock().unwrap();
-    store.save(&State::default()).unwrap();
-    store.log(&[intent("a"), answered("a")]).unwrap();
+    store.log(&[intent("a")], true).unwrap();
+    store.log(&[answered("a")], true).unwrap();
     store.save(&State::default()).unwrap();
     drop(store);
-    assert_eq!((project.snapshot().serial, project.journal_files().len()), (1, 0));
+    assert_eq!(Vec::from_iter(files(project.0.path())), [project.path("state")]);
+    assert!(!project.path(".trueform").exists() && !project.snapshot().extension.has_log);
 }
 
 #[test]
-fn a_run_that_logs_nothing_makes_no_journal() {
-    let project = Project::new();
-    let mut store = project.lock().unwrap();
-    store.log(&[]).unwrap();
-    store.save(&state_of(&[object("a", "1")])).unwrap();
-    assert!(!project.path(".trueform").exists());
-}
-
-#[test]
-fn the_journal_is_private_and_ignored_by_git() {
-    let project = Project::new();
-    let mut store = project.lock().unwrap();
-    store.log(&[intent("a")]).unwrap();
+fn the_log_is_for_whoever_has_the_state_and_the_journal_is_private() {
     let mode = |path: &PathBuf| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    assert_eq!(mode(&project.path(".trueform")), 0o700);
-    assert_eq!(project.journal_files().iter().map(mode).collect::<Vec<_>>(), [0o600; 3]);
+    let project = Project::new();
+    project.lock().unwrap().save(&State::default()).unwrap();
+    fs::set_permissions(project.path("state"), fs::Permissions::from_mode(0o660)).unwrap();
+    project.lock().unwrap().log(&[intent("a")], true).unwrap();
+    assert_eq!(["state", LOG].map(|name| mode(&project.path(name))), [0o660; 2]);
+
+    let project = Project::new();
+    let _store = project.refused(&[], &[object("a", "1")]);
+    assert_eq!((mode(&project.path(".trueform")), mode(&project.journal_files()[0])), (0o700, 0o600));
     assert_eq!(fs::read_to_string(project.path(".trueform/.gitignore")).unwrap(), "*\n");
 }
 
 #[test]
-fn each_state_file_has_its_own_journal() {
-    let project = Project::killed_after(&[], &[intent("a")]);
-    let recovered = |name| {
-        let shelf =
-            Shelf { journal_dir: Some(project.path(".trueform")), ..Shelf::file(&project.path(name)) };
-        shelf.open(DEFAULT_WORKSPACE).unwrap().recovered()
-    };
-    assert_eq!((recovered("./state"), recovered("other/state")), (1, 0));
+fn a_journal_is_left_to_its_run_until_that_ends() {
+    let project = Project::new();
+    let stopped = project.refused(&[], &[object("a", "1")]);
+    assert_eq!(project.lock().unwrap().recovered(), 0);
+    drop(stopped);
+    let other =
+        Shelf { journal_dir: Some(project.path(".trueform")), ..Shelf::file(&project.path("other/state")) };
+    assert_eq!(other.open(DEFAULT_WORKSPACE).unwrap().recovered(), 0);
+    project.assert_recovers(&[object("a", "1")]);
+}
+
+#[test]
+fn a_log_of_version_1_is_replayed() {
+    let project = Project::new();
+    fs::write(project.path("state"), include_bytes!("../../fixtures/journal-base.json")).unwrap();
+    fs::write(project.path(LOG), include_bytes!("../../fixtures/log-version-1.jsonl")).unwrap();
+    let state = project.read().unwrap().state().clone();
+    assert_eq!(state.objects, state_of(&[object("new", "2")]).objects);
+    assert_eq!(state.extension.interrupted, state_of(&[intent("open")]).extension.interrupted);
+    assert_eq!((state.extension.bindings.len(), state.extension.pending_gates.len()), (1, 1));
 }
 
 #[test]
@@ -122,12 +139,13 @@ fn readers_beside_live_writers_never_go_back_in_time() {
                 let mut state = store.state().clone();
                 for step in 0..12 {
                     let name = format!("n{run}_{step}");
-                    store.log(&[object(&name, &name)]).unwrap();
+                    store.log(&[object(&name, &name)], true).unwrap();
                     state.enter(object(&name, &name));
                     if step % 4 == 3 {
-                        store.save(&state).unwrap();
+                        store.checkpoint(&state).unwrap();
                     }
                 }
+                store.save(&state).unwrap();
             }
         });
         let mut seen = 0;
@@ -141,12 +159,8 @@ fn readers_beside_live_writers_never_go_back_in_time() {
 }
 
 #[test]
-fn a_journal_of_version_1_is_replayed() {
-    let project = Project::new();
-    fs::create_dir(project.path(".trueform")).unwrap();
-    fs::write(project.path("state"), include_bytes!("../../fixtures/journal-base.json")).unwrap();
-    let journal = project.path(".trueform/journal-4ba69735ca53765e.sqlite");
-    fs::write(journal, include_bytes!("../../fixtures/journal-version-1.sqlite")).unwrap();
+fn a_journal_of_the_first_release_is_replayed() {
+    let project = Project::with_released_journal();
     assert_eq!(project.read().unwrap().recovered(), 7);
     let released = Entry::Release(Released { type_name: "cloud_host".into(), id: "1".into() });
     project.assert_recovers(&[

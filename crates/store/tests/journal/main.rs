@@ -1,4 +1,4 @@
-//! The journal and recovery, on the local backend.
+//! The log, the journal and recovery, on the local backend.
 
 #![allow(clippy::unwrap_used)]
 
@@ -14,6 +14,8 @@ use tempfile::TempDir;
 use trueform_address::InstanceAddress;
 use trueform_state::{Entry, Intent, Record, State, decode, encode};
 use trueform_store::{DEFAULT_WORKSPACE, OpenState, Patience, Shelf, StoreError};
+
+const LOG: &str = "state.trueform-log";
 
 struct Project(TempDir);
 
@@ -35,8 +37,34 @@ impl Project {
         let project = Self::new();
         let mut store = project.lock().unwrap();
         store.save(&state_of(saved)).unwrap();
-        store.log(logged).unwrap();
+        // The first group goes into a snapshot, which points to the log.
+        store.log(&[gone("none")], true).unwrap();
+        store.log(logged, true).unwrap();
         project.killed()
+    }
+
+    fn with_released_journal() -> Self {
+        let project = Self::new();
+        fs::create_dir(project.path(".trueform")).unwrap();
+        fs::write(project.path("state"), include_bytes!("../../fixtures/journal-base.json")).unwrap();
+        let journal = project.path(".trueform/journal-4ba69735ca53765e.sqlite");
+        fs::write(journal, include_bytes!("../../fixtures/journal-version-1.sqlite")).unwrap();
+        project
+    }
+
+    /// A run that saves `saved`, and whose backend then takes nothing more. So `logged` is only in its journal.
+    fn refused(&self, saved: &[Entry], logged: &[Entry]) -> OpenState {
+        let mut store = self.read().unwrap();
+        store.save(&state_of(saved)).unwrap();
+        fs::rename(self.path("state"), self.path("aside")).unwrap();
+        for name in ["state", LOG] {
+            fs::create_dir(self.path(name)).unwrap();
+        }
+        assert!(store.log(logged, true).is_err() && store.is_journal_whole());
+        assert!(store.log(&[], true).is_err());
+        ["state", LOG].iter().for_each(|name| fs::remove_dir(self.path(name)).unwrap());
+        fs::rename(self.path("aside"), self.path("state")).unwrap();
+        store
     }
 
     /// A copy of the files as they are now, which is what a kill would leave.
@@ -54,9 +82,11 @@ impl Project {
         self.0.path().join(name)
     }
 
+    /// The log among them.
     fn journal_files(&self) -> Vec<PathBuf> {
-        let mut found: Vec<_> =
-            files(&self.path(".trueform")).filter(|it| !it.ends_with(".gitignore")).collect();
+        let mut found =
+            Vec::from_iter(files(&self.path(".trueform")).filter(|it| !it.ends_with(".gitignore")));
+        found.extend(Some(self.path(LOG)).filter(|log| log.exists()));
         found.sort();
         found
     }
@@ -77,9 +107,9 @@ impl Project {
         fs::write(self.path("state"), encode(state).unwrap()).unwrap();
     }
 
-    /// What a peer does: it knows no journal.
+    /// What a peer does: it knows no log, and drops our key.
     fn peer_applies(&self, entries: &[Entry]) {
-        let mut state = self.snapshot();
+        let mut state = State { extension: Default::default(), ..self.snapshot() };
         entries.iter().for_each(|entry| state.enter(entry.clone()));
         self.overwrite(&State { serial: state.serial + 1, ..state });
     }
@@ -109,9 +139,12 @@ impl Project {
         }
         assert_eq!(fs::read(self.path("state")).ok(), before);
         fs::remove_file(journal).unwrap();
+        if let Err(StoreError::MissingLog { .. }) = self.read() {
+            self.peer_applies(&[]);
+        }
         let mut store = self.lock().unwrap();
-        store.log(&[intent("next")]).unwrap();
-        assert_eq!(self.killed().read().unwrap().recovered(), 1);
+        store.log(&[intent("next")], true).unwrap();
+        assert!(self.killed().read().unwrap().state().extension.interrupted.contains_key(&address("next")));
     }
 }
 
@@ -129,13 +162,7 @@ fn intent(name: &str) -> Entry {
     let provider = Arc::new(PROVIDER.parse().unwrap());
     Entry::Creating(
         address(name),
-        Some(Intent {
-            provider,
-            lookup_id: Some(name.into()),
-            identity: None,
-            is_unchecked: false,
-            dependencies: [].into(),
-        }),
+        Some(Intent { lookup_id: Some(name.into()), ..Intent::new(provider, [].into()) }),
     )
 }
 
@@ -144,16 +171,7 @@ fn answered(name: &str) -> Entry {
 }
 
 fn with_attributes(name: &str, attributes: &str) -> Entry {
-    let record = Record {
-        provider: Arc::new(PROVIDER.parse().unwrap()),
-        schema_version: 0,
-        attributes: attributes.into(),
-        sensitive_paths: Vec::new(),
-        private: Vec::new(),
-        dependencies: [].into(),
-        tainted: false,
-        create_before_destroy: false,
-    };
+    let record = Record::new(Arc::new(PROVIDER.parse().unwrap()), attributes.into());
     Entry::Object(address(name).current(), Some(record))
 }
 

@@ -8,7 +8,7 @@ mod client;
 
 use std::time::Duration;
 
-use trueform_binding::{Address, Binding, Current};
+use trueform_binding::{Address, BUNDLE, Binding, Current};
 use trueform_observe::Reason;
 use trueform_provider::Problem;
 use trueform_value::{Type, Value};
@@ -83,6 +83,15 @@ pub async fn helm_binding(target: &Target, arguments: Arguments<'_>) -> Current 
         }
     };
     identified(binding, ask).await
+}
+
+/// The server and the CA of the cluster that `config` names, as one text. Nothing is asked.
+pub fn cluster_address(config: &Value, surroundings: &Surroundings) -> Option<String> {
+    let access = Access::resolve(config, surroundings)?;
+    let server = access.cluster.server.as_deref()?;
+    let mut keys =
+        authorities::of(&access.cluster, &Setting::Withheld).into_iter().filter(|it| !it.starts_with(BUNDLE));
+    Some(keys.next().map_or(server.to_owned(), |key| format!("{server} with the CA {key}")))
 }
 
 /// A client for the cluster that `config` names with the provider's arguments. Needs tokio.

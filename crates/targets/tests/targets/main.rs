@@ -110,6 +110,7 @@ impl Driver {
             always.iter().chain(variables).map(|(name, value)| (name.into(), value.into())),
         );
         let plugin = Plugin::new(PluginSpec {
+            mask: Default::default(),
             name: name.into(),
             executable: executable(name),
             working_dir: dir.path().into(),

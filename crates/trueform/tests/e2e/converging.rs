@@ -278,3 +278,17 @@ fn only_a_stamped_file_that_nobody_released_is_an_orphan() {
         [true, true, false, true]
     );
 }
+
+/// OpenTofu refuses this, so it follows Terraform.
+#[test]
+fn a_moved_block_says_which_instance_of_a_module_stays() {
+    let project = Project::new("module \"m\" {\n source = \"./m\"\n count = 2\n}\n");
+    project.write("m/main.tf", "resource \"terraform_data\" \"a\" {}\n");
+    project.init_and_apply(crate::support::Engine::Trueform);
+    project.write(
+        "main.tf",
+        "module \"m\" { source = \"./m\" }\nmoved {\n from = module.m[1]\n to = module.m\n}\n",
+    );
+    let plan = project.trueform("plan").exits(0).says("module.m[0].terraform_data.a will be destroyed");
+    plan.says("0 to add, 0 to change, 1 to destroy").never_says("Warning");
+}

@@ -25,6 +25,7 @@ mod registries;
 mod saved_files;
 mod saved_plans;
 mod sdk;
+mod state_files;
 mod support;
 mod targets;
 mod wrappers;

@@ -1,7 +1,7 @@
 //! After `kill -9`, the next run neither forgets nor duplicates an object.
 
 use crate::support::Engine::{OpenTofu, Trueform};
-use crate::support::Project;
+use crate::support::{Ended, Project};
 
 const PARAMETERS: &str = r#"
 provider "aws" {
@@ -78,4 +78,55 @@ resource "terraform_data" "slow" {
         .says("is tainted")
         .says("Resources: 1 added, 0 changed, 1 destroyed");
     assert_eq!(project.recorded().len(), 21);
+}
+
+#[test]
+fn a_command_ends_with_the_run_that_is_killed_and_a_daemon_outlasts_one_that_ends() {
+    let project = Project::new(
+        r#"
+variable "command" {}
+resource "terraform_data" "a" {
+  provisioner "local-exec" { command = var.command }
+}
+"#,
+    );
+    let hold = "timeout 600 flock held sh -c 'touch started; while [ -e main.tf ]; do sleep 0.05; done'";
+    let flock = |flags: &str| Ended::run(project.command("flock").args([flags, "held", "true"]));
+    project.write("terraform.tfvars", &format!("command = {:?}", format!("{hold}; true")));
+    let mut running = project.start(Trueform, "apply -auto-approve");
+    running.wait_for("the provisioner", |_| project.has("started"));
+    running.kill();
+    flock("--exclusive").exits(0);
+
+    std::fs::remove_file(project.path("started")).unwrap();
+    let daemon = format!("{hold} >/dev/null 2>&1 & until [ -e started ]; do sleep 0.05; done");
+    project.write("terraform.tfvars", &format!("command = {daemon:?}"));
+    project.trueform("apply -auto-approve").exits(0);
+    flock("--nonblock").exits(1);
+}
+
+#[test]
+fn a_delete_that_fails_while_its_object_is_in_use_is_tried_again_after_the_update() {
+    let project = Project::new(
+        r#"
+variable "groups" { type = set(string) }
+resource "terraform_data" "group" {
+  for_each = var.groups
+  input    = each.key
+  provisioner "local-exec" {
+    when    = destroy
+    command = "! grep -qw ${each.key} server && [ ${each.key} != stuck ]"
+  }
+}
+resource "trueform_file" "server" {
+  path    = "server"
+  content = join(" ", [for group in terraform_data.group : group.output])
+}
+"#,
+    );
+    let apply = |groups: &str| project.trueform(&format!("apply -auto-approve '-var=groups=[{groups}]'"));
+    apply(r#""old","web""#).exits(0);
+    apply(r#""stuck","web""#).exits(0).says("1 added, 1 changed, 1 destroyed");
+    assert_eq!(apply(r#""web""#).exits(1).stderr.matches("Error: ").count(), 1);
+    assert_eq!((project.read("server"), project.recorded().len()), ("web".to_owned(), 3));
 }

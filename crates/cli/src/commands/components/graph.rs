@@ -62,7 +62,7 @@ fn live_resources(context: &Context, project: Project, flags: &flags::Graph) -> 
     let mut reporter = context.reporter(&flags.walk)?;
     reporter.shows_only_delays = true;
     let Started { run, variables, .. } =
-        context.start(project, &flags.walk, "OperationTypePlan", |_| true, &reporter)?;
+        context.start(project, &flags.walk, trueform_project::PLAN_OPERATION, |_| true, &reporter)?;
     let options = PlanOptions {
         describe: true,
         selection: selection(&flags.walk),

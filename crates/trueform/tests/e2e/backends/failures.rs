@@ -23,6 +23,7 @@ fn a_backend_that_cannot_be_read_is_never_an_empty_state() {
         ),
         (&http, "password=hunter2", "401"),
         (&kubernetes, "config_context=limited", "forbidden"),
+        (&kubernetes, "namespace=mistyped", "does not exist"),
         (&kubernetes, "config_context=absent", "no context"),
         (&kubernetes, "config_path=absent", "kubeconfig"),
     ] {
@@ -86,5 +87,5 @@ fn a_kill_leaves_no_digest_that_would_block_opentofu() {
     let (project, other) = (team.gated(), team.gated());
     other.run(OpenTofu, "apply -auto-approve -target=terraform_data.first[0]").exits(0);
     start_gated(&project, &other).kill();
-    other.run(OpenTofu, "state list").exits(0).says("terraform_data.slow");
+    other.run(OpenTofu, "state list").exits(0).says("terraform_data.first[2]");
 }

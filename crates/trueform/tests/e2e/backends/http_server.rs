@@ -18,6 +18,8 @@ pub struct HttpServer {
 #[derive(Default)]
 pub struct Contents {
     pub state: Option<String>,
+    /// How many have been stored.
+    pub versions: usize,
     pub lock: Option<Value>,
     /// A method or `*`, and the status that it gets in place of an answer.
     pub refuses: Option<(&'static str, u16)>,
@@ -77,7 +79,7 @@ impl Contents {
         match (method, other) {
             ("GET", _) => return self.state.clone().map_or((404, String::new()), |state| (200, state)),
             (_, Some(lock)) => return (423, lock.to_string()),
-            ("POST", _) => self.state = Some(body),
+            ("POST", _) => (self.state, self.versions) = (Some(body), self.versions + 1),
             ("LOCK", _) => self.lock = Some(note),
             ("UNLOCK", _) => self.lock = None,
             _ => return (405, String::new()),

@@ -1,11 +1,14 @@
 //! Remote state, shared with OpenTofu: S3 and DynamoDB in moto, PostgreSQL, an API server, and an HTTP server.
 
+mod cloud;
+mod crashes;
 mod credentials;
 mod encryption;
 mod failures;
 mod http_server;
 mod in_process;
 mod leases;
+mod logs;
 mod setup;
 mod sharing;
 mod team;

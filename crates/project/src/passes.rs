@@ -1,0 +1,123 @@
+//! One run that reconciles again and again, while others work on the same state.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use trueform_address::InstanceAddress;
+use trueform_engine::Providers;
+use trueform_plan::{Action, Change, Plan, Why};
+use trueform_state::State;
+use trueform_syntax::{Diagnostic, Diagnostics, Sources};
+use trueform_value::{Str, Value};
+
+use crate::{Assignment, Project, Run};
+
+impl Run<'_> {
+    /// Lets go of the state for a while. Providers keep running if they are to stay `warm`. Returns `false` once
+    /// interrupted.
+    pub fn pause(&self, length: Duration, warm: bool) -> bool {
+        self.host.store.take();
+        if !warm {
+            self.runtime.block_on(self.providers.close());
+        }
+        let began = Instant::now();
+        while began.elapsed() < length && !self.is_interrupted() {
+            std::thread::sleep(length.saturating_sub(began.elapsed()).min(Duration::from_millis(50)));
+        }
+        !self.is_interrupted()
+    }
+
+    /// Locks and reads the state again, and only then the configuration, so that it is no older than the state.
+    /// Returns the variables. Those that cannot be read a second time keep their `earlier` values.
+    pub fn resume(
+        &mut self,
+        earlier: &BTreeMap<Str, Value>,
+        sources: &mut Sources,
+    ) -> Result<BTreeMap<Str, Value>, Diagnostics> {
+        let (old, interrupts) = (&mut self.host.project, &self.host.interrupts);
+        let store =
+            self.shelf.as_ref().map(|shelf| old.open_state(shelf, self.locking, interrupts)).transpose()?;
+        let mut settings = old.settings.clone();
+        let is_pipe = |it: &Assignment| matches!(it, Assignment::File(path) if old.settings.dir.join(path).metadata().is_ok_and(|it| !it.is_file()));
+        if settings.assignments.iter().any(is_pipe) {
+            let kept = earlier.iter().map(|(name, value)| Assignment::Value(name.to_string(), value.clone()));
+            settings.assignments = kept.collect();
+        }
+        *sources = Sources::default();
+        let mut project = Project::open(settings, sources)?;
+        project.require_files()?;
+        if project.state_location()? != old.state_location()? {
+            let detail =
+                "The directory now has another backend or workspace. To follow that, start a new process.";
+            return Err(Diagnostic::error("The state has moved", detail).into());
+        }
+        for variable in project.config.root().variables.iter().filter(|it| it.default.is_none()) {
+            if let Some(answer) = earlier.get(&variable.name) {
+                project.inputs.variables.entry(variable.name.clone()).or_insert_with(|| answer.clone());
+            }
+        }
+        let variables = project.variables(sources, &mut |_| None)?;
+        let found =
+            project.find_providers(store.as_ref().map_or(&State::default(), |store| store.state()))?;
+        project.warnings = std::mem::take(&mut old.warnings);
+        if project.config.snapshot != old.config.snapshot || found.versions != self.versions {
+            self.runtime.block_on(self.providers.close());
+            (self.providers, self.versions) = (Providers::new(found.factories), found.versions);
+        }
+        self.host.project = project;
+        self.host.store.replace(store);
+        Ok(variables)
+    }
+}
+
+/// The objects that others have recorded between the passes, until a plan shows them declared as they are.
+#[derive(Default)]
+pub struct Newcomers {
+    /// What the state had at the end of the last pass.
+    known: BTreeSet<(InstanceAddress, Option<String>)>,
+    undeclared: BTreeSet<InstanceAddress>,
+}
+
+/// Each with its id, by which a replacement shows.
+fn objects(state: &State) -> impl Iterator<Item = (InstanceAddress, Option<String>)> {
+    let current = state.objects.iter().filter(|(at, _)| at.instance.is_managed() && at.deposed.is_none());
+    let interrupted = state.extension.interrupted.keys().map(|address| (address.clone(), None));
+    current.map(|(at, record)| (at.instance.clone(), record.id())).chain(interrupted)
+}
+
+impl Newcomers {
+    pub fn after_pass(&mut self, state: &State) {
+        self.known = objects(state).collect();
+    }
+
+    pub fn before_pass(&mut self, state: &State) {
+        self.undeclared
+            .extend(objects(state).filter(|it| !self.known.contains(it)).map(|(address, _)| address));
+    }
+
+    /// An `Err` if the plan would undo what another has just applied.
+    pub fn check(&mut self, plan: &Plan) -> Result<(), Diagnostic> {
+        let is_dropped = |change: &Change| {
+            let is_tainted = change.why == Some(Why::ReplaceBecauseTainted);
+            (change.action.deletes() && !is_tainted) || change.action == Action::Forget
+        };
+        let undone =
+            plan.changes.iter().filter(|change| change.address.deposed.is_none()).filter_map(|change| {
+                // A rename that a look-up has found would move it back.
+                let recorded =
+                    change.previous.as_ref().or(is_dropped(change).then_some(&change.address.instance));
+                recorded.filter(|it| self.undeclared.contains(it)).map(|address| format!("  {address}\n"))
+            });
+        let lines: String = undone.collect();
+        if !lines.is_empty() {
+            let detail = format!(
+                "Since the last pass, someone else has recorded these, and this directory does not declare them as they are:\n{lines}\
+                 Nothing was changed. Bring the directory up to date, and start again."
+            );
+            return Err(Diagnostic::error("The state is newer than the configuration", detail));
+        }
+        let declared = plan.changes.iter().filter(|change| change.hold.is_none() && !is_dropped(change));
+        declared.for_each(|change| _ = self.undeclared.remove(&change.address.instance));
+        Ok(())
+    }
+}
