@@ -97,7 +97,11 @@ pub(crate) fn decode_header(bytes: &[u8]) -> Result<Option<Contents>, String> {
     let Some(first) = whole(bytes).split_inclusive(|byte| *byte == b'\n').next() else {
         let is_begun =
             bytes.iter().zip(br#"{"trueform_log""#).all(|(found, own)| found == own || *found == 0);
-        return if is_begun { Ok(None) } else { Err("it is no log of trueform's".to_owned()) };
+        return if is_begun && !bytes.contains(&b'\r') {
+            Ok(None)
+        } else {
+            Err("it is no log of trueform's".to_owned())
+        };
     };
     match serde_json::from_slice::<Version>(first).map_err(text)?.trueform_log {
         VERSION => {}
@@ -113,7 +117,8 @@ pub(crate) fn decode_entries(
     mut contents: Contents,
     cipher: &Cipher,
 ) -> Result<Contents, String> {
-    for line in whole(bytes).split_inclusive(|byte| *byte == b'\n').skip(1) {
+    let lines = whole(bytes).split_inclusive(|byte| *byte == b'\n').skip(1);
+    for line in lines.filter(|line| !line.trim_ascii().is_empty()) {
         let sealed = match serde_json::from_slice(line).map_err(text)? {
             Line::Group(sealed) => sealed,
             Line::Successor(digest) => {

@@ -1,5 +1,6 @@
 //! Deletes, which need only the record and the provider.
 
+use trueform_address::ObjectAddress;
 use trueform_config::{ModuleId, Provisioner};
 use trueform_plan::{Action, Activity, Change};
 use trueform_state::{Entry, Record};
@@ -9,8 +10,8 @@ use super::Applier;
 use super::ledger::Then;
 use super::order::put_task;
 use crate::plan::removal;
-use crate::relation::{groups_needed, groups_of};
-use crate::resource::{Client, Snapshot, provision};
+use crate::relation::{family, groups_needed, groups_of};
+use crate::resource::{Client, Seen, Snapshot, provision};
 use crate::walk::{Each, Frame, Outcome};
 
 impl<'p> Applier<'p, '_> {
@@ -29,6 +30,26 @@ impl<'p> Applier<'p, '_> {
         self.walk.tasks.borrow_mut().repeat_after(*task, &updates);
         self.postponed.borrow_mut().insert(&change.address, errors);
         Vec::new()
+    }
+
+    /// The second try. The `first` may have worked after all, and a create since then may have taken the name.
+    pub(super) async fn delete_again(&self, change: &Change, first: Diagnostics) -> Outcome<()> {
+        let address = &change.address;
+        let Some(record) = self.ledger.read().objects.get(address).cloned() else { return Ok(()) };
+        let (own, id) = (family(&address.instance.resource.type_name), record.id());
+        let is_successor = |(at, other): (&ObjectAddress, &Record)| {
+            at != address && family(&at.instance.resource.type_name) == own && other.id() == id
+        };
+        if self.ledger.read().objects.iter().any(is_successor) {
+            return Err(first);
+        }
+        let block = self.walk.graph.declaration(&address.instance).map(|it| &**it);
+        let client =
+            self.usable(change, Client::connect(self.walk, &change.provider, address, block).await)?;
+        match client.read(&Snapshot::new(change.before.clone(), record.private)).await {
+            Seen::Present(_) => self.delete(change, Then::Ends).await,
+            _ => Err(first),
+        }
     }
 
     /// Whether the record of `dependent` depends on the object of `change`.

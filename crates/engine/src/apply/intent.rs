@@ -10,6 +10,7 @@ use trueform_value::Value;
 use super::Applier;
 use super::ledger::Then;
 use crate::Interruption;
+use crate::relation::family;
 use crate::resource::{Client, Instance, Name, Seen};
 use crate::walk::Outcome;
 
@@ -69,8 +70,18 @@ impl Applier<'_, '_> {
         {
             return Ok(true);
         }
+        let is_namesake = |other: &Change| {
+            let type_name = &other.address.instance.resource.type_name;
+            other.action == Action::Delete
+                && other.hold.is_some()
+                && other.provider == change.provider
+                && family(type_name) == family(client.type_name())
+                && client.id_of(type_name, &other.before).as_ref() == Some(&name)
+        };
         let hole = match client.look_before_create(&name, self.plan.is_strict).await {
             Seen::Absent => return Ok(true),
+            // The name was unknown, and has proved to be that of a dropped object whose delete is held.
+            Seen::Hole(_) if self.plan.changes.iter().any(is_namesake) => name.exists(client),
             Seen::Hole(_) if client.may_skip_look_up(self.plan.is_strict) => return Ok(false),
             Seen::Hole(hole) => HoleKind::LookUpFailed.mark(hole),
             // Its instance still has an object, so it can adopt no other.

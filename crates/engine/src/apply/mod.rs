@@ -198,12 +198,13 @@ impl<'w> Phase<'w> for Applier<'_, 'w> {
 
     async fn extra(&self, number: usize, _: Upstream) -> Outcome {
         let change = &self.plan.changes[number];
-        let is_second_try = self.postponed.borrow_mut().remove(&change.address).is_some();
-        if !is_second_try {
+        let first_errors = self.postponed.borrow_mut().remove(&change.address);
+        if let Some(errors) = first_errors {
+            self.delete_again(change, errors).await?;
+        } else {
             self.start(change);
+            self.delete(change, Then::Ends).await.map_err(|errors| self.postpone(change, errors))?;
         }
-        let deleted = self.delete(change, Then::Ends).await;
-        deleted.map_err(|errors| if is_second_try { errors } else { self.postpone(change, errors) })?;
         if change.action != Action::DeleteThenCreate && !self.done.borrow().contains_key(&change.address) {
             self.complete(change, change.action);
         }
@@ -344,8 +345,13 @@ impl Applier<'_, '_> {
             }
             None => Some(step_of(it, taken(it)?)),
         });
-        let changed =
-            self.plan.actionable().filter(|change| change.acts() && done.contains_key(&change.address));
+        // A replacement whose old object is still there has been made all the same.
+        let deposed = self.deposed.take();
+        let is_changed = |address: &ObjectAddress| {
+            done.contains_key(address)
+                || (address.deposed.is_none() && deposed.contains_key(&address.instance))
+        };
+        let changed = self.plan.actionable().filter(|change| change.acts() && is_changed(&change.address));
         Applied {
             state,
             steps: steps.chain(self.plan.deferrals.iter().map(|it| it.step())).collect(),

@@ -55,7 +55,8 @@ impl Planner<'_, '_> {
     }
 
     async fn may_move(&self, provider: &ProviderAddress, kept: &Binding) -> bool {
-        let Some(config) = self.walk.targets.declared(provider).map(|it| it.config) else { return true };
+        // Under -target it may not have been evaluated, and nothing then says that it moves.
+        let Some(config) = self.walk.targets.declared(provider).map(|it| it.config) else { return false };
         let is_cluster = !kept.authorities.is_empty();
         if config.is_wholly_known() {
             // The new object may be the kubeconfig, under its old name.

@@ -1,6 +1,6 @@
 //! The user's intent: a random graph of blocks, the edits to it, and the objects that it stands for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use trueform_address::ProviderAddress;
 
@@ -61,6 +61,9 @@ pub struct Block {
 
 #[derive(Default)]
 pub struct Blueprint {
+    /// The blocks that had `count` when they were last looked at, and those that have ever gained or lost it.
+    counted: BTreeMap<Number, bool>,
+    recounted: BTreeSet<Number>,
     pub blocks: BTreeMap<Number, Block>,
     /// From and to.
     pub moves: Vec<(String, String)>,
@@ -145,6 +148,18 @@ impl Blueprint {
             self.blocks.insert(block.number, block);
         }
         self.repair();
+        self.recounted.clear();
+    }
+
+    /// A `moved` block rules out the move that `count` implies, so the user does not count on both for one block.
+    fn note_counts(&mut self) {
+        for block in self.blocks.values_mut() {
+            let is_counted = matches!(block.repeat, Repeat::Count(_) | Repeat::CountOf(_));
+            if self.counted.insert(block.number, is_counted).is_some_and(|was| was != is_counted) {
+                self.recounted.insert(block.number);
+                block.version += usize::from(self.moves.iter().any(|(_, to)| *to == block.address()));
+            }
+        }
     }
 
     /// Makes one random edit, and names its kind.
@@ -159,7 +174,7 @@ impl Blueprint {
                 self.repair();
                 return "edit: remove";
             }
-            3 => {
+            kind @ (3 | 4) if kind == 3 || self.recounted.contains(&block.number) => {
                 block.version += 1;
                 "edit: rename"
             }
@@ -242,6 +257,7 @@ impl Blueprint {
                 reached.extend(self.login_from.filter(|_| block.configuration == Configuration::Aliased));
             }
         }
+        self.note_counts();
     }
 
     fn keys(&self, block: &Block) -> Vec<String> {

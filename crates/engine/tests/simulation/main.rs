@@ -29,7 +29,7 @@ use world::{Defect, Shared, Tally};
 
 const SEEDS: Range<u64> = 0..2000;
 /// Later seeds that have found a bug which those miss.
-const RARE_SEEDS: [u64; 3] = [13873, 29458, 34592];
+const RARE_SEEDS: [u64; 8] = [11912, 13873, 16760, 17142, 29458, 34592, 38809, 39215];
 const THREADS: usize = 2;
 
 fn play(seed: u64, defect: Option<Defect>) -> Shared {

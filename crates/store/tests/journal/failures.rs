@@ -37,6 +37,7 @@ fn a_log_that_cannot_be_understood_is_refused() {
         ("\"trueform_log\":1", "\"trueform_log\":2", "later trueform"),
         ("\"creating\"", "\"other\"", "unknown variant"),
         ("{\"trueform_log", "noise", "cannot be read"),
+        ("\n", "\r", "no log of trueform's"),
     ] {
         let project = Project::killed_after(&[], &[intent("a")]);
         fs::write(project.path(LOG), fs::read_to_string(project.path(LOG)).unwrap().replace(part, damage))
