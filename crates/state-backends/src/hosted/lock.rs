@@ -27,10 +27,9 @@ fn holder(workspace: &Workspace, found: &Json) -> Option<LockInfo> {
     Some(ours.unwrap_or(LockInfo { id: workspace.lock_id(), who, ..LockInfo::default() }))
 }
 
-/// Ends the lock that `found` shows. `action` is `unlock`, which only the lock's own user may do, or `force-unlock`.
-pub fn release(workspace: &Workspace, found: &Json, action: &str) -> Result<()> {
-    let (link, id) =
-        (workspace.link(found, &format!("/actions/{action}"))?, |it| holder(workspace, it).map(|it| it.id));
+/// Ends the lock that `found` shows, which only the lock's own user may do.
+pub fn release(workspace: &Workspace, found: &Json) -> Result<()> {
+    let (link, id) = (workspace.link(found, "/actions/unlock")?, |it| holder(workspace, it).map(|it| it.id));
     // The service keeps a workspace locked until it has taken in its last state.
     let may_pass = |reply: &Reply| {
         is_transient(reply) || String::from_utf8_lossy(reply.body()).contains("still pending")
@@ -61,8 +60,8 @@ pub fn acquire(workspace: &Workspace, request: &LockRequest) -> Result<Box<dyn A
     if let Some(earlier) = holder(workspace, &found) {
         let stale = StaleLock::of(&earlier).ok_or_else(|| lease::held(&earlier))?;
         // Only now can no other run of this machine take it over.
-        if holder(workspace, &workspace.read()?).is_some_and(|it| it.id == earlier.id) {
-            release(workspace, &found, "unlock")?;
+        if holder_is(workspace, &earlier)? {
+            release(workspace, &found)?;
         }
         stale.clear();
     }
@@ -87,7 +86,21 @@ pub fn force_unlock(workspace: &Workspace, id: &str) -> Result<()> {
         return Err(format!("its lock has another ID. It is held by {}", holder.holder()).into());
     }
     // Forcing takes an administrator, and a lock of one's own does not need it.
-    release(workspace, &found, "unlock").or_else(|_| release(workspace, &found, "force-unlock"))
+    // Nothing is repeated without a refusal, since the peers' locks all look alike, and the next may be there by now.
+    let attempt = |action| workspace.api.send_once(Method::POST, &workspace.link(&found, action)?, None);
+    let mut reply = attempt("/actions/unlock")?;
+    if reply.status().is_client_error() && holder_is(workspace, &holder)? {
+        reply = attempt("/actions/force-unlock")?;
+    }
+    match reply.status().is_success() {
+        true => Ok(()),
+        false => Err(workspace.api.refusal(&reply).advice("See who holds it now before you try again")),
+    }
+}
+
+fn holder_is(workspace: &Workspace, earlier: &LockInfo) -> Result<bool> {
+    Ok(holder(workspace, &workspace.read()?)
+        .is_some_and(|it| (&it.id, &it.who) == (&earlier.id, &earlier.who)))
 }
 
 impl Lock {
@@ -115,7 +128,7 @@ impl AcquiredLock for Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let released = self.check().and_then(|found| Ok(release(&self.workspace, &found, "unlock")?));
+        let released = self.check().and_then(|found| Ok(release(&self.workspace, &found)?));
         if let Err(RenewalError::Unanswered(error)) = released {
             tracing::warn!("{} stays locked: {error}", self.workspace.lock_id());
             self.liveness.linger();

@@ -133,7 +133,7 @@ impl Object for State {
         // An organisation may allow only the delete that the service checks, which takes no locked workspace.
         if matches!(reply.status().as_u16(), 403 | 404) {
             if self.is_locked {
-                lock::release(workspace, &found, "unlock")?;
+                lock::release(workspace, &found)?;
             }
             reply = workspace.send(&found, Method::POST, "/actions/safe-delete", None)?;
         }

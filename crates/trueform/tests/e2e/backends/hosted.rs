@@ -114,3 +114,18 @@ fn an_unlock_whose_answer_is_lost_is_not_repeated_on_the_next_lock() {
     apply.finish().exits(1);
     assert_eq!(server.requests_for("actions/unlock"), 1);
 }
+
+#[test]
+fn force_unlock_forces_only_after_a_refusal() {
+    let team = Team::remote();
+    let (project, server) = (team.checkout(Trueform, VALUE), &team.cloud.as_ref().unwrap().0);
+    let locked =
+        r#"{"data": {"id": "shop", "attributes": {"locked": true, "locked-reason": "Locked by OpenTofu"}}}"#;
+    server.handle("hosted.test/api/v2/organizations/acme/workspaces/shop", move |_| reply(200, "", locked));
+    server.handle("hosted.test/api/v2/workspaces/shop/actions/force-unlock", move |_| reply(200, "", locked));
+    for (status, exit, requests) in [(502, 1, [1, 0]), (409, 0, [2, 1])] {
+        server.handle("hosted.test/api/v2/workspaces/shop/actions/unlock", move |_| reply(status, "", ""));
+        project.trueform("force-unlock -force acme/shop").exits(exit);
+        assert_eq!(["actions/unlock", "actions/force-unlock"].map(|it| server.requests_for(it)), requests);
+    }
+}
