@@ -23,7 +23,7 @@ Usage: cargo xtask TASK
 
   test [ARG...]  Install the test tools, start the servers and run the tests.
                  The arguments go to `cargo test`; without --package, the whole workspace is tested.
-  bench NAME     Run a benchmark: api, backend, engine, roots, sdk or status. See docs/performance.md.
+  bench NAME     Run a benchmark: api, backend, controller, engine, roots, sdk or status. See docs/performance.md.
   fuzz PARSER SECONDS
                  Fuzz one of hcl, json, expression, state, plan and msgpack. Findings go to tests/fuzz/findings.
   install        Only install the test tools, and print where they are. `test` then needs no network.

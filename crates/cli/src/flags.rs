@@ -8,8 +8,8 @@ use trueform_address::{InstanceAddress, Target};
 use trueform_engine as engine;
 
 use crate::commands::{
-    components, drift, format, import, init, login, metadata, provider, providers, query, state, storage,
-    test,
+    components, controller, drift, format, import, init, login, metadata, provider, providers, query, state,
+    storage, test,
 };
 
 /// In any of Go's spellings.
@@ -130,6 +130,8 @@ pub(crate) enum Command {
     Fmt(format::Flags),
     /// Show the providers that are needed, or their schemas; lock or mirror them
     Providers(providers::Flags),
+    /// Keep the root modules that a Kubernetes cluster lists as declared
+    Controller(controller::ControllerFlags),
     /// Get and store a token for a registry or a hosted backend
     Login(login::Flags),
     /// Remove the stored token

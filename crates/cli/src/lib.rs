@@ -18,6 +18,7 @@ mod words;
 use std::process::ExitCode;
 
 pub use allocator::Allocator;
+pub use commands::controller::{Controller, ControllerFlags};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Status {
@@ -30,12 +31,12 @@ enum Status {
 }
 
 /// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
+pub fn main(controller: Option<Controller>) -> ExitCode {
     let env = trueform_os::Env::inherited(".");
     trueform_yaml::hide_panics();
     logs::start(&env);
     let run = move || match arguments::parse(std::env::args_os().collect(), &env) {
-        Ok(invocation) => commands::run(invocation),
+        Ok(invocation) => commands::run(invocation, controller),
         Err(status) => status,
     };
     let status = match trueform_os::runtime::run_thread().and_then(|thread| thread.spawn(run)) {

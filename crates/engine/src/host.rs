@@ -76,6 +76,8 @@ pub trait Host {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interruption {
     None,
+    /// Start nothing new, and let what is under way finish.
+    Drain,
     /// Start nothing new, ask providers to stop, and record what they answer.
     Stop,
     /// Do not wait for them.

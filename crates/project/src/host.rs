@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -43,6 +43,7 @@ impl Listener for Silence {
 pub struct Interrupts {
     count: Arc<AtomicUsize>,
     ignored: usize,
+    is_draining: Arc<AtomicBool>,
 }
 
 impl Interrupts {
@@ -61,6 +62,7 @@ impl Interrupts {
     pub fn raise_to(&self, level: Interruption) {
         let count = match level {
             Interruption::None => 0,
+            Interruption::Drain => return self.is_draining.store(true, Ordering::SeqCst),
             Interruption::Stop => 1,
             Interruption::Abandon => 2,
         };
@@ -77,9 +79,9 @@ impl Interrupts {
         !self.is_raised()
     }
 
-    /// Ends at the first request, with the words for a program that is stopped because of it.
+    /// Ends at the first request to stop, with the words for a program that is stopped because of it.
     pub(crate) async fn raised(&self) -> String {
-        while !self.is_raised() {
+        while self.level() < Interruption::Stop {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         "it was interrupted".to_owned()
@@ -87,6 +89,7 @@ impl Interrupts {
 
     pub fn level(&self) -> Interruption {
         match self.count.load(Ordering::SeqCst).saturating_sub(self.ignored) {
+            0 if self.ignored == 0 && self.is_draining.load(Ordering::SeqCst) => Interruption::Drain,
             0 => Interruption::None,
             1 => Interruption::Stop,
             _ => Interruption::Abandon,
@@ -220,7 +223,7 @@ impl Host for LocalHost<'_> {
     /// A run without its lock stops as if it had been asked to.
     fn interruption(&self) -> Interruption {
         match self.interrupts.level() {
-            Interruption::None if self.check_lock().is_err() => Interruption::Stop,
+            Interruption::None | Interruption::Drain if self.check_lock().is_err() => Interruption::Stop,
             level => level,
         }
     }

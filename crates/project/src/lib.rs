@@ -40,7 +40,7 @@ pub use project::Project;
 pub use root_module::{Converge, RootApplied, RootModule, RootPlan, RunOptions};
 pub use run::{DEFAULT_PARALLELISM, Run};
 pub use saved_plans::{read_plan, read_plan_file, unusable_plan, write_plan_file};
-pub use settings::{Probe, Settings, StateFiles};
+pub use settings::{DefaultBackend, Probe, Settings, StateFiles};
 pub use states_read::StatesRead;
 pub use together::{OutputsOf, Together};
 pub use trueform_engine::{Outcome, Rounds, Verdict};

@@ -43,6 +43,8 @@ pub struct ModuleOptions<'o> {
     /// The modules that the tests here and in this directory use are installed too.
     pub test_dir: Option<&'o str>,
     pub on_progress: DownloadProgress<'o>,
+    /// They end a checkout, which has no time limit of its own.
+    pub interrupts: crate::Interrupts,
     /// Hears of each module that was downloaded, with its package's name.
     pub on_installed: &'o dyn Fn(&Record, &str),
 }
@@ -73,7 +75,11 @@ impl Project {
                     helpers.iter().flat_map(|(_, config)| config.required_providers()).collect();
                 return Ok(Self { test_providers, ..directory.into_project(config, diagnostics)? });
             }
-            for record in settings.installer()?.install_modules(&missing, BUCKETS, options.on_progress)? {
+            let interrupts = &options.interrupts;
+            let give_up = &|| interrupts.is_raised();
+            for record in
+                settings.installer()?.install_modules(&missing, BUCKETS, give_up, options.on_progress)?
+            {
                 missing
                     .iter()
                     .filter(|it| it.key == record.key)
@@ -104,7 +110,8 @@ impl Settings {
             Some(path) => self.env.dir.join(path),
             None => {
                 let wanted = ModuleRequest::new("from-module".to_owned(), source, None, None)?;
-                let records = self.installer()?.install_modules(&[wanted], BUCKETS, on_progress)?;
+                let records =
+                    self.installer()?.install_modules(&[wanted], BUCKETS, &|| false, on_progress)?;
                 self.env.dir.join(String::from_iter(records.into_iter().map(|record| record.dir)))
             }
         };

@@ -233,6 +233,7 @@ impl<'m> RootModule<'m> {
     /// A backend that was never set up is set up. No state is ever moved.
     fn open(&mut self, carried: Option<&SavedPlan>) -> Result<Project, Diagnostics> {
         let quietly = ModuleOptions {
+            interrupts: Default::default(),
             test_dir: None,
             upgrade: false,
             on_progress: &|_, _, _| {},

@@ -9,6 +9,7 @@ use trueform_os::Env;
 use trueform_os::runtime::unblock;
 use trueform_plan::Secrets;
 use trueform_provider::Factory;
+use trueform_value::Value;
 
 use crate::Assignment;
 use crate::opening::SeenStates;
@@ -26,6 +27,15 @@ pub struct StateFiles {
     pub backup: Option<PathBuf>,
 }
 
+/// Where a root module without a `backend` block has its state, in place of a local file.
+#[derive(Clone)]
+pub struct DefaultBackend {
+    pub kind: String,
+    pub arguments: Value,
+    /// Its own, since the run's may lead a provider of the same platform elsewhere.
+    pub env: Env,
+}
+
 #[derive(Clone)]
 pub struct Settings {
     /// What `path.cwd` says.
@@ -37,6 +47,7 @@ pub struct Settings {
     /// They are also for other modules, so one for a variable that this one lacks is no mistake.
     pub shares_assignments: bool,
     pub state_files: StateFiles,
+    pub default_backend: Option<DefaultBackend>,
     /// These need no installing, and take the place of any plugin with their source.
     pub in_process: Vec<(ProviderSource, Arc<dyn Factory>)>,
     /// In place of a real request.
@@ -62,6 +73,7 @@ impl Settings {
             assignments: Vec::new(),
             shares_assignments: false,
             state_files: StateFiles::default(),
+            default_backend: None,
             in_process,
             probe: None,
             secrets: Arc::default(),

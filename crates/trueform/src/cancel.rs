@@ -26,6 +26,12 @@ impl Cancel {
         Self::default()
     }
 
+    /// Gentler than [`cancel`](Self::cancel): nothing new is started, but no provider or provisioner is asked to
+    /// stop. So a create that is under way ends as it would have, and leaves no doubt.
+    pub fn drain(&self) {
+        self.0.raise_to(Interruption::Drain);
+    }
+
     /// As the first Ctrl-C: nothing new is started, and what is under way is waited for and recorded.
     /// It returns at once, and calling it again changes nothing.
     pub fn cancel(&self) {
@@ -38,7 +44,7 @@ impl Cancel {
         self.0.raise_to(Interruption::Abandon);
     }
 
-    /// Whether [`cancel`](Self::cancel) or [`force`](Self::force) was called.
+    /// Whether [`drain`](Self::drain), [`cancel`](Self::cancel) or [`force`](Self::force) was called.
     pub fn is_cancelled(&self) -> bool {
         self.0.level() != Interruption::None
     }

@@ -16,12 +16,19 @@ use trueform_provider::{Factory, ProviderDiagnostic};
 
 use crate::provider::adapter::ResourceType;
 use crate::provider::{Failure, Provider};
-use crate::{Cancel, Event, PlanOutcome, blocking};
+use crate::{Backend, Cancel, Event, PlanOutcome, blocking};
 
 type Callback<Argument, Response = ()> = Arc<dyn Fn(&Argument) -> Response + Send + Sync>;
 
 /// A provider with its address, or else why its schema was refused.
 type SdkProvider = Result<(String, Arc<dyn Factory>), ProviderDiagnostic>;
+
+/// The value of an input variable.
+#[derive(Clone)]
+pub(crate) enum Given {
+    Json(Value),
+    Text(String),
+}
 
 /// What a plan aims at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -52,11 +59,12 @@ pub struct Engine {
     pub(crate) log: Callback<str>,
     pub(crate) on_event: Callback<Event>,
     pub(crate) approve: Option<Callback<PlanOutcome, bool>>,
-    pub(crate) variables: BTreeMap<String, Value>,
+    pub(crate) variables: BTreeMap<String, Given>,
     pub(crate) var_files: Vec<PathBuf>,
     pub(crate) workspace: Option<String>,
     /// Each is `NAME=VALUE` or a file.
     pub(crate) backend_config: Vec<String>,
+    pub(crate) default_backend: Option<Backend>,
     pub(crate) cancel: Cancel,
     pub(crate) lock: bool,
     pub(crate) lock_timeout: Duration,
@@ -93,6 +101,7 @@ impl Engine {
             var_files: Vec::new(),
             workspace: None,
             backend_config: Vec::new(),
+            default_backend: None,
             cancel: Cancel::new(),
             lock: true,
             lock_timeout: Duration::ZERO,
@@ -178,7 +187,14 @@ impl Engine {
     /// Sets an input variable, over any value from `env` or a `.tfvars` file.
     #[must_use]
     pub fn variable(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.variables.insert(name.into(), value.into());
+        self.variables.insert(name.into(), Given::Json(value.into()));
+        self
+    }
+
+    /// The same as `-var` does it: the text is an expression if the variable's type is a collection or an object.
+    #[must_use]
+    pub fn variable_text(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.variables.insert(name.into(), Given::Text(text.into()));
         self
     }
 

@@ -33,7 +33,8 @@ pub(crate) enum Done {
 pub enum ErrorKind {
     /// Any other. Later versions may give some of these a kind of their own.
     Failed,
-    /// [`Engine::approve`](crate::Engine::approve) turned a plan down.
+    /// [`Engine::approve`](crate::Engine::approve) turned a plan down, or
+    /// [`Engine::apply_replanned`](crate::Engine::apply_replanned) met more than was shown.
     Declined,
     /// There are holes, and [`Engine::strict`](crate::Engine::strict) allows no change beside them.
     Unobserved,

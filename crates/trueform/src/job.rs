@@ -17,6 +17,7 @@ use trueform_render::Style;
 use trueform_syntax::{Cause, Diagnostic, Diagnostics, Sources};
 use trueform_value::{Str, Value};
 
+use crate::engine::Given;
 use crate::error::Done;
 use crate::outcome::PlannedSteps;
 use crate::provider::RunContext;
@@ -77,7 +78,12 @@ impl Job<'_> {
         let assignments = engine.variables.iter().map(|(name, value)| {
             let invalid =
                 |cause| Diagnostic::error("Invalid value for input variable", format!("{name:?}: {cause}."));
-            convert::from_json(value).map(|value| Assignment::Value(name.clone(), value)).map_err(invalid)
+            Ok(match value {
+                Given::Json(value) => {
+                    Assignment::Value(name.clone(), convert::from_json(value).map_err(invalid)?)
+                }
+                Given::Text(text) => Assignment::Text(name.clone(), text.clone()),
+            })
         });
         let files = engine.var_files.iter().map(|path| Ok(Assignment::File(path.clone())));
         settings.assignments = files.chain(assignments).collect::<Result<_, _>>()?;
@@ -85,6 +91,8 @@ impl Job<'_> {
         if let Some(name) = &engine.workspace {
             settings.use_workspace(name)?;
         }
+        settings.default_backend =
+            engine.default_backend.as_ref().map(|backend| backend.internal(&settings.env.dir)).transpose()?;
         settings.probe = engine.probe.clone();
         for provider in &engine.sdk_providers {
             let (address, factory) =
@@ -125,8 +133,13 @@ impl Job<'_> {
 
     pub fn install(&self) -> Result<(), Diagnostics> {
         let on_installed = &|_: &_, package: &str| self.reporter.log(&format!("Downloaded {package}"));
-        let options =
-            ModuleOptions { test_dir: None, upgrade: false, on_progress: &|_, _, _| {}, on_installed };
+        let options = ModuleOptions {
+            test_dir: None,
+            upgrade: false,
+            on_progress: &|_, _, _| {},
+            interrupts: self.engine.cancel.0.clone(),
+            on_installed,
+        };
         let mut project =
             self.project(|settings, sources| Project::open_installing(settings, &options, sources))?;
         let backend = BackendOptions {
@@ -142,6 +155,15 @@ impl Job<'_> {
         }
         self.reporter.warn(&project.warnings);
         Ok(())
+    }
+
+    /// For a verb that changes no object, and whose errors do not tell that it was stopped.
+    pub fn failure_unless_cancelled(&self, errors: Diagnostics) -> Error {
+        if self.engine.cancel.is_cancelled() {
+            cancelled("Nothing was changed.")
+        } else {
+            self.reporter.error(errors)
+        }
     }
 
     /// Locks the state, in the name of `operation`. It also returns the root module's variables.

@@ -47,6 +47,7 @@ mod outcome;
 pub mod provider;
 mod reporter;
 mod saved_plan;
+mod state;
 mod value;
 mod verbs;
 mod workspaces;
@@ -57,9 +58,10 @@ pub use engine::{Engine, Mode};
 pub use error::{Error, ErrorKind};
 pub use event::{Event, GateState, NodeState, Phase, PruneState, SkipReason};
 pub use outcome::{
-    Action, ApplyOutcome, Candidate, Orphan, OutputChange, PlanOutcome, PruneOutcome, Scan, Step,
+    Action, ApplyOutcome, Candidate, Drift, Orphan, OutputChange, PlanOutcome, PruneOutcome, Scan, Step,
 };
 pub use saved_plan::SavedPlan;
+pub use state::{Backend, StateVersion};
 pub use trueform_observe as observe;
 pub use trueform_sdk as sdk;
 pub use value::Value;

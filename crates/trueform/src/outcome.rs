@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
-use trueform_plan::{self as internal, Secrets};
+use trueform_plan::{self as internal, PartDrift, PartState, Secrets};
 use trueform_project::{Outcome, Verdict};
 use trueform_state::Output;
 use trueform_value::{Marks, Str};
@@ -149,12 +149,48 @@ pub struct PlanOutcome {
     /// Whether an apply would change any object, address or output. It is not serialised.
     #[serde(skip)]
     pub has_changes: bool,
+    /// Whether an apply would leave nothing undone: there is no hole, and nothing is deferred. It is not serialised.
+    #[serde(skip)]
+    pub is_complete: bool,
+    /// Its counts for people, such as `1 to add, 0 to change, 0 to destroy`. It is not serialised.
+    #[serde(skip)]
+    pub summary: String,
+    /// What has changed outside, as `trueform drift` reports it. It is not serialised.
+    #[serde(skip)]
+    pub drift: Drift,
     /// The root module's outputs, by name. They are not serialised.
     #[serde(skip)]
     pub root_outputs: BTreeMap<String, OutputChange>,
     /// The run's warnings so far. They are not serialised.
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,
+}
+
+/// What a plan found changed outside. Edits that have yet to be applied are no drift.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Drift {
+    /// The objects that an apply would change back, by id.
+    pub objects: Vec<String>,
+    /// The parts of objects that differ, such as those of a Helm release. No apply puts them right by itself, so
+    /// each is a sentence with its way out.
+    pub parts: Vec<String>,
+    /// Likewise, the parts whose read failed.
+    pub unread_parts: Vec<String>,
+}
+
+impl Drift {
+    fn of(plan: &internal::Plan) -> Self {
+        let parts = |is_wanted: fn(&PartDrift) -> bool| {
+            let wanted = plan.part_drift.iter().filter(|it| is_wanted(it));
+            wanted.map(|it| format!("{} of {} {}. {}", it.part, it.object, it.detail, it.way_out)).collect()
+        };
+        Self {
+            objects: plan.drifted().iter().map(|it| it.change.address.to_string()).collect(),
+            parts: parts(PartDrift::differs),
+            unread_parts: parts(|it| it.state == PartState::Unread),
+        }
+    }
 }
 
 /// What the rounds of a run did.
@@ -298,6 +334,9 @@ impl PlanOutcome {
             observation: plan.observation.clone(),
             unread: plan.unread().map(|change| change.address.to_string()).collect(),
             has_changes: plan.has_changes(),
+            is_complete: plan.is_complete(),
+            summary: trueform_render::planned_counts(plan.totals()),
+            drift: Drift::of(plan),
             root_outputs: outputs.collect(),
             warnings,
         }

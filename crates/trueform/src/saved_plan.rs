@@ -1,11 +1,18 @@
 //! Plans that are made now and applied later.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use trueform_project::{APPLY_OPERATION, Project, read_plan};
+use trueform_engine::PlanOptions;
+use trueform_project::storage::is_empty;
+use trueform_project::{APPLY_OPERATION, Project, Rounds, Run, read_plan};
+use trueform_syntax::{Diagnostic, Diagnostics};
+use trueform_value::{Str, Value};
 
-use crate::{ApplyOutcome, Engine, Error, PlanOutcome, job};
+use crate::job::{self, Job};
+use crate::verbs::UNBOUNDED;
+use crate::{ApplyOutcome, Engine, Error, ErrorKind, PlanOutcome, StateVersion};
 
 /// A plan as `trueform plan -out` writes it, with the configuration and the variables that it was made from.
 #[derive(Clone)]
@@ -18,6 +25,34 @@ impl SavedPlan {
     /// What applying it would do. The file keeps no warnings, so a plan that was loaded has none.
     pub fn outcome(&self) -> &PlanOutcome {
         &self.outcome
+    }
+
+    /// The state that it was made from.
+    pub fn state_version(&self) -> StateVersion {
+        let plan = &self.saved.plan;
+        StateVersion {
+            location: self.saved.state_location.clone().unwrap_or_default(),
+            lineage: plan.base.0.clone(),
+            serial: plan.base.1,
+            // The refresh has dropped the records of what is gone.
+            is_empty: is_empty(&plan.prior) && plan.drift.is_empty(),
+        }
+    }
+
+    /// Whether both were made from the same configuration files, variables, providers' versions and mode, for a
+    /// state in the same place.
+    pub fn has_same_inputs(&self, other: &Self) -> bool {
+        let (own, other) = (&self.saved, &other.saved);
+        let same_variables = own.plan.variables.keys().eq(other.plan.variables.keys())
+            && own.plan.variables.values().zip(other.plan.variables.values()).all(|(a, b)| a.same(b));
+        same_variables
+            && (&own.configuration, &own.providers, &own.state_location, own.plan.goal)
+                == (&other.configuration, &other.providers, &other.state_location, other.plan.goal)
+    }
+
+    /// A line for each thing that it does and `shown` did not show. No line holds a value.
+    pub fn beyond(&self, shown: &Self) -> Vec<String> {
+        self.saved.plan.beyond(Some(&shown.saved.plan))
     }
 }
 
@@ -63,19 +98,56 @@ impl Engine {
     pub fn apply_saved(&self, plan: &SavedPlan) -> Result<ApplyOutcome, Error> {
         job::run(self, |job| {
             let saved = &plan.saved;
-            let start = || {
-                let project =
-                    job.project(|settings, sources| Project::from_saved(settings, saved, sources))?;
-                self.check_agreement(&saved.plan)?;
-                let (run, variables) = job.open(project, APPLY_OPERATION)?;
-                run.check_current(saved)?;
-                Ok((run, variables))
-            };
-            let (run, variables) = start().map_err(|errors: Vec<_>| job.reporter.error(errors))?;
+            let (run, variables) = self.start_saved(job, saved, Run::check_current)?;
             let plan =
                 trueform_plan::Plan { is_strict: saved.plan.is_strict || self.strict, ..saved.plan.clone() };
             job.note(&plan);
             job.conclude(&run, run.apply_saved(&plan, &variables, true), None)
         })
+    }
+
+    /// The same for a plan that may be stale, as `apply -replan` does: it plans again from the plan's configuration,
+    /// and applies each round that does no more than was shown.
+    ///
+    /// At the first round that does more, it fails with [`ErrorKind::Declined`], and says what that is.
+    pub fn apply_replanned(&self, plan: &SavedPlan) -> Result<ApplyOutcome, Error> {
+        job::run(self, |job| {
+            let shown = &plan.saved.plan;
+            let (run, variables) = self.start_saved(job, &plan.saved, Run::check_same_state)?;
+            let options =
+                PlanOptions { strict: shown.is_strict || self.strict, ..PlanOptions::like(shown, variables) };
+            let mut excess = Vec::new();
+            let approve = &mut |plan: &trueform_plan::Plan, warnings: Diagnostics| {
+                job.reporter.warn(&warnings);
+                job.note(plan);
+                excess = plan.beyond(Some(shown));
+                excess.is_empty()
+            };
+            let outcome = run.apply_in_rounds(options, Rounds { limit: UNBOUNDED, verify: true, approve });
+            job.conclude(&run, outcome, None).map_err(|error| match error.kind {
+                ErrorKind::Declined => {
+                    let message = format!("The plan did not show this: {}. Plan again.", excess.join("; "));
+                    let summary = "Stopped short of what the plan did not show";
+                    Error { outcome: error.outcome, ..Error::new(ErrorKind::Declined, summary, message) }
+                }
+                _ => error,
+            })
+        })
+    }
+
+    fn start_saved<'j>(
+        &self,
+        job: &'j Job,
+        saved: &trueform_plan::SavedPlan,
+        check: fn(&Run<'j>, &trueform_plan::SavedPlan) -> Result<(), Diagnostic>,
+    ) -> Result<(Run<'j>, BTreeMap<Str, Value>), Error> {
+        let start = || -> Result<_, Diagnostics> {
+            let project = job.project(|settings, sources| Project::from_saved(settings, saved, sources))?;
+            self.check_agreement(&saved.plan)?;
+            let (run, variables) = job.open(project, APPLY_OPERATION)?;
+            check(&run, saved)?;
+            Ok((run, variables))
+        };
+        start().map_err(|errors| job.reporter.error(errors))
     }
 }

@@ -11,14 +11,14 @@ use crate::{
 };
 
 /// An apply ends by itself once a round changes nothing, and changes no object twice.
-const UNBOUNDED: usize = usize::MAX;
+pub(crate) const UNBOUNDED: usize = usize::MAX;
 
 /// # Verbs
 impl Engine {
     /// Installs the modules and provider plugins that the configuration and state need, and sets up the backend.
     /// It never moves a state: a change of backend is an error.
     pub fn init(&self) -> Result<(), Error> {
-        job::run(self, |job| job.install().map_err(|errors| job.reporter.error(errors)))
+        job::run(self, |job| job.install().map_err(|errors| job.failure_unless_cancelled(errors)))
     }
 
     /// Reads every object, and decides what an apply would do. It changes nothing, and probes no gate.

@@ -40,10 +40,7 @@ impl Engine {
     ) -> Result<T, Error> {
         job::run(self, |job| {
             let done = job.project(Project::open_root).and_then(|project| Ok(work(&project)?));
-            done.map_err(|errors| match self.cancel.is_cancelled() {
-                true => job::cancelled("Nothing was changed."),
-                false => job.reporter.error(errors),
-            })
+            done.map_err(|errors| job.failure_unless_cancelled(errors))
         })
     }
 }

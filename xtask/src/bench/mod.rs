@@ -2,6 +2,7 @@
 
 mod api;
 mod backend;
+mod controller;
 mod engine;
 #[allow(dead_code, clippy::unwrap_used)]
 #[path = "../../../crates/trueform/tests/e2e/support/mock.rs"]
@@ -23,11 +24,14 @@ pub fn run(tools: &Tools, name: &str, args: &[String]) -> Result<()> {
     match name {
         "api" => api::run(tools, args),
         "backend" => backend::run(tools, args),
+        "controller" => controller::run(tools, args),
         "engine" => engine::run(tools, args),
         "roots" => roots::run(tools, args),
         "sdk" => sdk::run(tools, args),
         "status" => status::run(tools, args),
-        _ => bail!("there is no benchmark {name:?}: choose api, backend, engine, roots, sdk or status"),
+        _ => bail!(
+            "there is no benchmark {name:?}: choose api, backend, controller, engine, roots, sdk or status"
+        ),
     }
 }
 
@@ -38,6 +42,15 @@ fn binary(args: &[String], name: &str) -> Result<PathBuf> {
         [program] => fs::canonicalize(program).with_context(|| format!("cannot find {program}")),
         _ => bail!("usage: cargo xtask bench {name} [BINARY]"),
     }
+}
+
+/// What a command that succeeds has printed.
+fn output(command: &mut Command) -> Result<String> {
+    let line = Vec::from_iter(command.get_args().map(|word| word.to_string_lossy())).join(" ");
+    let output =
+        command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn build() -> Result<PathBuf> {

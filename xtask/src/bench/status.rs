@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::interrupt::Interrupt;
 use crate::servers::Servers;
@@ -96,9 +96,7 @@ impl Bench<'_> {
             .env("HOME", self.dir)
             .env("KUBECONFIG", &self.servers.kubeconfig)
             .env("PATH", self.tools.prefix().join("bin"));
-        let output = command.output().with_context(|| format!("cannot run {}", program.display()))?;
-        ensure!(output.status.success(), "`{words}` failed: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        super::output(&mut command)
     }
 }
 

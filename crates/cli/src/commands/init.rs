@@ -114,6 +114,8 @@ fn with_modules(context: &Context, upgrade: bool, test_dir: &str) -> Result<Proj
         context.console.say(&inert(&format!("- Downloaded {} for {}\n", package.trim_end(), record.key)));
     };
     let options = ModuleOptions {
+        // Ctrl-C ends the process, and git with it.
+        interrupts: Default::default(),
         upgrade,
         test_dir: Some(test_dir),
         on_progress: &|name, done, total| downloads.advance(name, done, total),

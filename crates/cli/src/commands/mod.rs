@@ -2,6 +2,7 @@
 
 mod apply;
 pub(crate) mod components;
+pub(crate) mod controller;
 pub(crate) mod drift;
 mod evaluate;
 pub(crate) mod format;
@@ -45,7 +46,10 @@ struct Context<'c> {
     holes: Cell<Option<Holes>>,
 }
 
-pub(crate) fn run(Invocation { flags, common }: Invocation) -> Status {
+pub(crate) fn run(
+    Invocation { flags, common }: Invocation,
+    controller: Option<controller::Controller>,
+) -> Status {
     let mut console = Console::new(flags.no_color);
     console.deprecations = common.deprecations;
     let outcome =
@@ -91,6 +95,7 @@ pub(crate) fn run(Invocation { flags, common }: Invocation) -> Status {
                 Command::Test(flags) => test::test(&context, &flags),
                 Command::Fmt(flags) => format::format(&context, &flags),
                 Command::Providers(flags) => providers::providers(&context, &flags),
+                Command::Controller(flags) => controller::run(controller, flags),
                 Command::Login(flags) => login::login(&context, &flags),
                 Command::Logout(flags) => login::logout(&context, &flags),
                 Command::Completion { shell } => Ok(setup::completion(&context, shell)),

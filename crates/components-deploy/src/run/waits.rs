@@ -13,7 +13,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 impl Run<'_> {
     /// Ends once the user has interrupted the run this much.
     pub(crate) async fn interruption(&self, level: Interruption) {
-        while ![level, Interruption::Abandon].contains(&self.deployment.options.interrupts.level()) {
+        while self.deployment.options.interrupts.level() < level {
             sleep(POLL_INTERVAL).await;
         }
     }
@@ -26,7 +26,7 @@ impl Run<'_> {
     ) -> Result<Option<T>, String> {
         tokio::select! {
             result = timeout(limit, work) => result.ok().transpose(),
-            () = self.interruption(Interruption::Stop) => Err("the wait was interrupted".to_owned()),
+            () = self.interruption(Interruption::Drain) => Err("the wait was interrupted".to_owned()),
         }
     }
 

@@ -100,6 +100,6 @@ impl Applier<'_> {
     /// Whether a create that failed may have been carried out all the same.
     pub(super) fn is_in_doubt(&self, answer: &Response<Object>) -> bool {
         answer.diagnostics.iter().any(ProviderDiagnostic::leaves_doubt)
-            || self.walk.engine.host.interruption() != Interruption::None
+            || self.walk.engine.host.interruption() >= Interruption::Stop
     }
 }

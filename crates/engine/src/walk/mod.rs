@@ -278,7 +278,7 @@ impl<'w> Walk<'w> {
     /// Returns whether to go on waiting for what is running.
     async fn tick(&self, phase: &impl Phase) -> bool {
         let interruption = self.engine.host.interruption();
-        if interruption != Interruption::None && !self.has_asked_providers_to_stop.replace(true) {
+        if interruption >= Interruption::Stop && !self.has_asked_providers_to_stop.replace(true) {
             self.stopping.set(true);
             // A provider that hangs must not keep a second interrupt from being seen.
             let _ = tokio::time::timeout(Duration::from_secs(1), self.engine.providers.interrupt()).await;

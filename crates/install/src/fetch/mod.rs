@@ -3,7 +3,7 @@
 //! An error is a clause that can follow a colon. None quotes a URL's password or query, which may be a secret.
 
 mod archive;
-mod git;
+pub mod git;
 mod http;
 mod netrc;
 mod package;

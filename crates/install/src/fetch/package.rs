@@ -32,6 +32,7 @@ pub struct Buckets {
 pub(crate) struct Fetcher<'f> {
     pub remote: &'f Remote,
     pub buckets: Buckets,
+    pub give_up: git::GiveUp<'f>,
 }
 
 impl Fetcher<'_> {
@@ -43,7 +44,9 @@ impl Fetcher<'_> {
             tracing::info!("fetching {source}");
             let mut url = source.url.clone();
             match (source.kind, Source::take_format(&mut url)?) {
-                (Getter::Git, _) => return git::check_out(url, dir, self.env()).map(|()| chosen),
+                (Getter::Git, _) => {
+                    return git::check_out(url, dir, self.env(), self.give_up).map(|()| chosen);
+                }
                 (Getter::Oci, _) => {
                     return self.archive(&source, url, Some(Format::Zip), dir, progress).map(|()| chosen);
                 }

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use trueform_os::{Error, Result};
 use trueform_syntax::{Diagnostic, Diagnostics, Span};
 
+use crate::fetch::git::GiveUp;
 use crate::fetch::{Buckets, Fetcher, Source};
 use crate::remote::Remote;
 use crate::{Constraints, DownloadProgress, Installer, Version, parallel};
@@ -98,6 +99,7 @@ impl Installer {
         &self,
         wanted: &[ModuleRequest],
         buckets: Buckets,
+        give_up: GiveUp,
         on_progress: DownloadProgress,
     ) -> Result<Vec<Record>, Diagnostics> {
         let remote = self.remote()?;
@@ -118,7 +120,7 @@ impl Installer {
                 |wanted| Resolved { wanted, subdirectory: subdirectory.clone(), version: version.clone() };
             packages.entry(source).or_default().extend(calls.into_iter().map(resolved));
         }
-        let fetcher = Fetcher { remote: &remote, buckets };
+        let fetcher = Fetcher { remote: &remote, buckets, give_up };
         let placed = parallel::try_all(&Vec::from_iter(packages), |(source, calls)| {
             self.place_module(&fetcher, source, calls, on_progress)
         })?;

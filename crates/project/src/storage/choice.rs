@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use trueform_eval::decode_body;
+use trueform_os::Env;
 use trueform_state_backends::BackendKind;
 use trueform_state_store::Backend;
 use trueform_syntax::Diagnostic;
@@ -12,13 +13,15 @@ use trueform_value::{Str, Value};
 
 use super::first_error;
 use super::record::Record;
-use crate::{Project, Settings};
+use crate::{DefaultBackend, Project, Settings};
 
 /// A kind of backend, with a value for each of its arguments.
 #[derive(Clone)]
 pub(super) struct Choice {
     pub kind: BackendKind,
     pub config: Value,
+    /// In place of the run's.
+    env: Option<Env>,
 }
 
 fn invalid(kind: BackendKind, cause: &str) -> Diagnostic {
@@ -28,7 +31,7 @@ fn invalid(kind: BackendKind, cause: &str) -> Diagnostic {
 
 impl Choice {
     pub fn new(kind: BackendKind, config: &Value) -> Result<Self, Diagnostic> {
-        Ok(Self { kind, config: kind.conform(config).map_err(|cause| invalid(kind, &cause))? })
+        Ok(Self { kind, config: kind.conform(config).map_err(|cause| invalid(kind, &cause))?, env: None })
     }
 
     /// That of a module without a `backend` block.
@@ -42,7 +45,7 @@ impl Choice {
 
     pub fn configure(&self, settings: &Settings) -> Result<Arc<dyn Backend>, Diagnostic> {
         self.kind
-            .configure(self.config.clone(), settings.env.clone())
+            .configure(self.config.clone(), self.env.as_ref().unwrap_or(&settings.env).clone())
             .map_err(|cause| invalid(self.kind, &cause.message))
     }
 
@@ -66,7 +69,32 @@ impl Project {
         Ok(Some((kind, decode_body(&block.body, &kind.schema(), &self.constants()).map_err(first_error)?)))
     }
 
+    /// The type of the `backend` block, if there is one.
+    pub fn backend_type(&self) -> Option<&str> {
+        self.config.root().storage.backend.as_ref().map(|block| &*block.kind.text)
+    }
+
+    /// The settings' own, if it applies. It is never recorded, since the peers would find no block for it.
+    pub(super) fn default_backend(&self) -> Result<Option<Choice>, Diagnostic> {
+        let default = self.settings.default_backend.as_ref().filter(|_| self.backend_type().is_none());
+        let Some(DefaultBackend { kind, arguments, env }) = default else { return Ok(None) };
+        let kind = BackendKind::named(kind).map_err(|it| Diagnostic::error("Unsupported backend", it))?;
+        let local = Choice::implied()?.file(&self.settings, &self.workspace);
+        if Record::read(&self.settings)?.is_some() || local.is_some_and(|file| has_content(&file)) {
+            let detail = format!(
+                "This directory has a local state, or was set up for a backend, and the {} backend would start \
+                 without that state. Move the state there with the command line, and remove it here.",
+                kind.name()
+            );
+            return Err(Diagnostic::error("A state would be left behind", detail));
+        }
+        Ok(Some(Choice { env: Some(env.clone()), ..Choice::new(kind, arguments)? }))
+    }
+
     pub(super) fn initialised_backend(&self) -> Result<Choice, Diagnostic> {
+        if let Some(default) = self.default_backend()? {
+            return Ok(default);
+        }
         let block = self.backend_block()?.map(|(kind, config)| Choice::new(kind, &config)).transpose()?;
         let record = Record::read(&self.settings)?;
         if let Some((record, _)) =

@@ -42,6 +42,10 @@ impl Project {
         sources: &mut Sources,
         user: &dyn Conversation,
     ) -> Result<State, Diagnostics> {
+        if self.default_backend()?.is_some() {
+            self.warn_about(None, options);
+            return Ok(self.read_state()?);
+        }
         let marked = self.backend_block()?;
         self.warn_about(marked.as_ref().map(|(_, config)| config), options);
         let block = marked.map(|(kind, config)| Choice::new(kind, &config)).transpose()?;

@@ -67,7 +67,7 @@ impl Record {
         let path = path(settings);
         let write = || -> Result<(), Box<dyn std::error::Error>> {
             let mut file = json!({ "version": VERSION });
-            if let Some(Choice { kind, config }) = block {
+            if let Some(Choice { kind, config, .. }) = block {
                 let whole: Json = serde_json::from_str(&json::encode_plain(&whole.config)?)?;
                 file["backend"] = json!({ "type": kind.name(), "config": whole, "hash": fingerprint(*kind, config, config) });
             } else if !path.exists() {

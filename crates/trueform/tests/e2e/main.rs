@@ -11,6 +11,7 @@ mod e2e {
     pub mod backends;
     pub mod components;
     pub mod conformance;
+    mod controller;
     pub mod converging;
     mod drift;
     pub mod ephemeral;

@@ -67,3 +67,21 @@ fn a_backend_that_refuses_is_told_from_one_that_is_failing() {
         assert_eq!(error.kind(), &kind, "{error}");
     }
 }
+
+#[test]
+fn a_default_backend_yields_to_a_block_and_leaves_no_state_behind() {
+    let backend = trueform::Backend::new("local").argument("path", "default");
+    let (block, has) = ("terraform {\n backend \"local\" { path = \"own\" }\n}\n", |site: &Site, name| {
+        site.dir.path().join(name).exists()
+    });
+    for (text, type_name, file) in [("", None, "default"), (block, Some("local"), "own")] {
+        let site = Site::new(&[text.into(), thing("a", "")]);
+        let engine = site.engine().default_backend(backend.clone());
+        assert_eq!(engine.backend_type().unwrap().as_deref(), type_name);
+        engine.init().and_then(|()| engine.apply()).unwrap();
+        assert!(has(&site, file) && !has(&site, "terraform.tfstate"));
+    }
+    let site = Site::applied(&[thing("a", "")]);
+    let error = site.engine().default_backend(backend).apply().unwrap_err();
+    assert_eq!(error.diagnostics()[0].summary, "A state would be left behind");
+}

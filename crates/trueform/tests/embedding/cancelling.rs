@@ -135,3 +135,19 @@ fn the_deletion_of_a_workspace_stops_waiting_when_it_is_cancelled() {
     cancel.cancel();
     assert_eq!(deleting.join().unwrap().unwrap_err().kind(), &ErrorKind::Cancelled);
 }
+
+#[test]
+fn a_drained_run_lets_a_provisioner_end() {
+    let wait = "provisioner \"local-exec\" { command = \"touch begun; until [ -e gate ]; do sleep 0.05; done; sleep 1\" }";
+    let (site, cancel) = (Site::new(&[thing("a", wait), needing("b", "a")]), Cancel::new());
+    let engine = site.engine().env([("PATH", "/usr/bin:/bin")]).cancel_with(&cancel);
+    let run = thread::spawn(move || engine.apply());
+    while !site.dir.path().join("begun").exists() && !run.is_finished() {
+        thread::sleep(Duration::from_millis(10));
+    }
+    cancel.drain();
+    std::fs::write(site.dir.path().join("gate"), "").unwrap();
+    assert_eq!(run.join().unwrap().unwrap_err().kind(), &ErrorKind::Cancelled);
+    // One that had been stopped would have tainted its object.
+    assert_eq!(actions(&site.engine().plan().unwrap().steps), ["noop a", "create b"]);
+}

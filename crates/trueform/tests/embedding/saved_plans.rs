@@ -109,3 +109,31 @@ fn the_library_and_the_command_apply_each_others_plans() {
     engine.apply_saved(&engine.load_plan("theirs").unwrap()).unwrap();
     assert_eq!(note(), "two");
 }
+
+#[test]
+fn a_stale_plan_is_replanned_as_far_as_it_showed() {
+    let site = Site::new(&[
+        "variable \"x\" { type = list(string) }\n".into(),
+        thing("a", "value = var.x[0]"),
+        thing("b", ""),
+    ]);
+    let engine = site.engine().variable_text("x", "[\"one\"]");
+    let shown = engine.save_plan("plan").unwrap();
+    assert_eq!(shown.outcome().summary, "2 to add, 0 to change, 0 to destroy");
+    assert!(shown.state_version().is_empty && shown.state_version().lineage.is_empty());
+
+    engine.clone().target("acme_thing.a").apply().unwrap();
+    let less = engine.save_plan("less").unwrap();
+    assert!(less.has_same_inputs(&shown) && less.beyond(&shown).is_empty());
+    assert_eq!(shown.beyond(&less), ["acme_thing.a would be created"]);
+    assert_eq!(less.state_version(), engine.state_version().unwrap());
+    assert!(!engine.clone().variable("x", ["two"]).save_plan("other").unwrap().has_same_inputs(&shown));
+    assert_eq!(actions(&engine.apply_replanned(&shown).unwrap().steps), ["noop a", "create b"]);
+
+    site.cloud.edit("b", |thing| drop(thing.inputs.insert("value".into(), "by hand".into())));
+    assert_eq!(engine.plan().unwrap().drift.objects, ["acme_thing.b"]);
+    let error = engine.apply_replanned(&shown).unwrap_err();
+    assert_eq!(error.kind(), &ErrorKind::Declined);
+    assert!(error.to_string().contains("acme_thing.b would be updated"), "{error}");
+    assert_eq!(site.cloud.take_changes(), ["apply a", "apply b"]);
+}

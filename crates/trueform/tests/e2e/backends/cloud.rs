@@ -18,10 +18,16 @@ pub struct Contents {
     pub create_status: Option<u16>,
     /// While this is set, a change is made and not answered.
     pub holds_answers: bool,
+    /// The same for the changes of the client with this `x-client` header.
+    pub holds_answers_to: Option<String>,
+    /// How many answers are being held.
+    pub held: usize,
+    /// What the `authorization` header must be.
+    pub token: Option<String>,
 }
 
 pub struct Cloud {
-    server: Server,
+    pub server: Server,
     contents: Arc<Mutex<Contents>>,
 }
 
@@ -32,7 +38,11 @@ impl Cloud {
         let server = Server::start(move |request| {
             let mut contents = shared.lock().unwrap();
             let named = request.path.strip_prefix("/objects/").map(String::from);
-            if request.method == "GET" {
+            if contents.token.as_deref().is_some_and(|token| request.header("authorization") != Some(token)) {
+                let error =
+                    format!("permission denied for {}", request.header("authorization").unwrap_or_default());
+                return (403, json!({ "error": error }).to_string());
+            } else if request.method == "GET" {
                 let found = contents.objects.get(&named.unwrap());
                 return found.map_or((404, "{}".to_owned()), |object| (200, object.to_string()));
             }
@@ -47,8 +57,16 @@ impl Cloud {
             };
             drop(contents);
             std::thread::sleep(Duration::from_millis(number as u64 * 17 % 50));
-            while shared.lock().unwrap().holds_answers {
-                std::thread::sleep(Duration::from_millis(10));
+            let holds = |it: &Contents| {
+                it.holds_answers
+                    || it.holds_answers_to.as_deref().is_some_and(|it| request.header("x-client") == Some(it))
+            };
+            if holds(&shared.lock().unwrap()) {
+                shared.lock().unwrap().held += 1;
+                while holds(&shared.lock().unwrap()) {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                shared.lock().unwrap().held -= 1;
             }
             (status.unwrap_or(200), object.to_string())
         });

@@ -1,7 +1,7 @@
 //! Remote state, shared with OpenTofu: S3 and DynamoDB in moto, PostgreSQL, an API server, an HTTP server, and
 //! the [`services`] of the other clouds.
 
-mod cloud;
+pub mod cloud;
 mod crashes;
 mod credentials;
 mod encryption;

@@ -7,7 +7,7 @@ use super::{Ended, Project, setting, tool};
 
 pub struct Namespace {
     pub project: Project,
-    name: String,
+    pub name: String,
 }
 
 impl Namespace {

@@ -20,19 +20,21 @@ pub struct Server {
 impl Server {
     /// `answer` gives the status and the body.
     pub fn start(answer: impl Fn(&Request) -> (u16, String) + Send + Sync + 'static) -> Self {
-        Self::with_headers(move |request| (String::new(), answer(request)))
+        Self::with_bytes(move |request| {
+            let (status, body) = answer(request);
+            let kind = if body.starts_with('{') { "content-type: application/json\r\n" } else { "" };
+            (kind.to_owned(), status, body.into_bytes())
+        })
     }
 
     /// Sends each request on to the same path at `url`.
     pub fn redirecting_to(url: &str) -> Self {
         let url = url.to_owned();
-        Self::with_headers(move |request| {
-            (format!("location: {url}{}\r\n", request.path), (307, String::new()))
-        })
+        Self::with_bytes(move |request| (format!("location: {url}{}\r\n", request.path), 307, Vec::new()))
     }
 
     /// `answer` first gives whole lines of headers.
-    fn with_headers(answer: impl Fn(&Request) -> (String, (u16, String)) + Send + Sync + 'static) -> Self {
+    pub fn with_bytes(answer: impl Fn(&Request) -> (String, u16, Vec<u8>) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server =
             Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
@@ -42,15 +44,13 @@ impl Server {
                 let (requests, answer) = (requests.clone(), answer.clone());
                 std::thread::spawn(move || {
                     let request = read(&stream)?;
-                    let (headers, (status, body)) = answer(&request);
+                    let (headers, status, body) = answer(&request);
                     requests.lock().unwrap().push(request);
-                    let kind = if body.starts_with('{') { "content-type: application/json\r\n" } else { "" };
-                    write!(
-                        stream,
-                        "HTTP/1.1 {status} -\r\n{headers}{kind}content-length: {}\r\nconnection: close\r\n\r\n{body}",
-                        body.len()
-                    )
-                    .ok()
+                    let length = body.len();
+                    let head = format!(
+                        "HTTP/1.1 {status} -\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n"
+                    );
+                    stream.write_all(&[head.into_bytes(), body].concat()).ok()
                 });
             }
         });

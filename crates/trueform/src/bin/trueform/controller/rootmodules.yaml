@@ -1,0 +1,1 @@
+../../../../../../charts/trueform/crds/rootmodules.yaml

@@ -1,0 +1,101 @@
+//! The watches of one namespace, and which resources each change wakes.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use kube::runtime::controller::Action;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::{Controller, WatchStreamExt, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::namespace::{Namespace, STATE_LABEL};
+use super::reconcile::Reconciler;
+use super::replica::{Replica, log};
+use super::resource::RootModule;
+
+/// A look at a resource that is not due asks nothing of the server. So a change whose event was missed waits no longer.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const AFTER_ERROR: Duration = Duration::from_secs(5);
+
+/// Each object that changes or goes, once `writer`'s store has the change.
+fn changes<K>(
+    api: Api<K>,
+    config: watcher::Config,
+    writer: Writer<K>,
+) -> impl Stream<Item = Result<K, watcher::Error>> + Send
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+{
+    let namespace = api.namespace().map(String::from);
+    let trim = |object: &mut K| {
+        object.meta_mut().managed_fields = None;
+        // It is a copy of the whole object, a Secret's data included.
+        object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    };
+    let report = move |error: &watcher::Error| {
+        let message = format!("The {} cannot be watched: {error}", K::plural(&()));
+        log(json!({ "level": "warning", "namespace": namespace, "message": message }));
+    };
+    watcher(api, config).default_backoff().modify(trim).reflect(writer).touched_objects().inspect_err(report)
+}
+
+fn those(modules: &Store<RootModule>, is_woken: impl Fn(&RootModule) -> bool) -> Vec<ObjectRef<RootModule>> {
+    modules.state_filter(is_woken).iter().map(|it| ObjectRef::from_obj(&**it)).collect()
+}
+
+/// The future ends once the replica has been told to stop, and its runs in this namespace have ended.
+pub fn serve(
+    replica: Arc<Replica>,
+    client: Client,
+    name: &str,
+) -> (Arc<Namespace>, impl Future<Output = ()> + use<>) {
+    let (modules, secrets, config_maps) = (Writer::default(), Writer::default(), Writer::default());
+    let namespace = Arc::new(Namespace {
+        name: name.to_owned(),
+        client,
+        modules: modules.as_reader(),
+        secrets: secrets.as_reader(),
+        config_maps: config_maps.as_reader(),
+    });
+    let [of_modules, of_secrets, of_config_maps] = [(); 3].map(|()| namespace.modules.clone());
+    let all = watcher::Config::default;
+    let modules = changes(namespace.api::<RootModule>(), all(), modules).map_ok(move |changed| {
+        let is_related = |it: &RootModule| {
+            it.depends_on(changed.name()) || (it.is_deleted() && changed.depends_on(it.name()))
+        };
+        [vec![ObjectRef::from_obj(&changed)], those(&of_modules, is_related)].concat()
+    });
+    let secrets =
+        changes(namespace.api(), all().labels(&format!("!{STATE_LABEL}")), secrets).map_ok(move |changed| {
+            those(&of_secrets, |it| it.spec.secret_names().contains(&*changed.name_any()))
+        });
+    let config_maps = changes(namespace.api(), all(), config_maps).map_ok(move |changed| {
+        those(&of_config_maps, |it| it.spec.config_map_name() == changed.meta().name.as_deref())
+    });
+    let woken = stream::select(modules, stream::select(secrets, config_maps))
+        .flat_map(|it| stream::iter(it.unwrap_or_default()));
+
+    let reconciler = Arc::new(Reconciler { replica: replica.clone(), namespace: namespace.clone() });
+    let reconcile = |module: Arc<RootModule>, reconciler: Arc<Reconciler>| async move {
+        reconciler.reconcile(module.name()).await.map(|pause| Action::requeue(pause.min(LONGEST_PAUSE)))
+    };
+    let failed = |module: Arc<RootModule>, error: &trueform_os::Error, reconciler: Arc<Reconciler>| {
+        reconciler.replica.note(
+            &reconciler.namespace.name,
+            module.name(),
+            &format!("It is tried again: {error}."),
+        );
+        Action::requeue(AFTER_ERROR)
+    };
+    let stopping = replica.clone();
+    let controller = Controller::for_stream(stream::pending(), namespace.modules.clone())
+        .reconcile_on(woken)
+        .graceful_shutdown_on(async move { stopping.stopping().await })
+        .run(reconcile, failed, reconciler);
+    (namespace, controller.for_each(|_| async {}))
+}
