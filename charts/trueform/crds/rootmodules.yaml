@@ -30,6 +30,8 @@ spec:
           x-kubernetes-validations:
             - rule: "!has(self.spec.dependsOn) || self.spec.dependsOn.all(it, it.name != self.metadata.name)"
               message: a root module cannot depend on itself
+            - rule: self.metadata.name.size() <= 200
+              message: the name may have 200 characters, since those of its events are longer
           properties:
             apiVersion: {type: string}
             kind: {type: string}

@@ -4,14 +4,17 @@
 //! change time, so there is no need to read a binary that may be a gigabyte long. The entry holds the
 //! protocol's number, the replies, and a CRC-32 of both.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use prost::Message;
 use prost::bytes::Bytes;
 use sha2::{Digest, Sha256};
+use tokio::sync::OwnedMutexGuard;
 use trueform_os::files::{Revision, changed_at};
 use trueform_provider_protocol::Protocol;
 
@@ -34,6 +37,18 @@ impl CacheEntry {
         let mut start = [0; 2];
         File::open(executable).ok()?.read_exact(&mut start).ok()?;
         (start != *b"#!").then(|| Self { dir: cache_dir.join(DIRECTORY), executable: executable.into(), key })
+    }
+
+    /// To be held while it is filled. A large provider takes seconds and most of a gigabyte to give its schemas, so
+    /// the runs of one process must not all ask at once.
+    pub async fn take_turn(&self) -> OwnedMutexGuard<()> {
+        static TURNS: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
+        let turn = {
+            let mut all = trueform_os::locked(&TURNS);
+            all.retain(|_, turn| Arc::strong_count(turn) > 1);
+            all.entry(self.key.clone()).or_default().clone()
+        };
+        turn.lock_owned().await
     }
 
     pub fn read(&self) -> Option<(Protocol, Replies)> {

@@ -24,6 +24,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::OptionFuture;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinHandle;
 use trueform_provider::{Catalog, Factory, Provider, ProviderDiagnostic};
@@ -135,23 +136,43 @@ impl Plugin {
             }
             Source::Attached(_) => None,
         };
-        let cached = entry.as_ref().and_then(CacheEntry::read);
-        if let Some(schemas) = cached.and_then(|(protocol, reply)| Schemas::new(protocol, &reply).ok()) {
+        if let Some(schemas) = entry.as_ref().and_then(cached) {
             return Ok(schemas);
         }
         let process = self.process().await?;
-        let reply = Replies {
-            schemas: fetch_schemas(&process).await?,
-            identities: process.call_if_served(Method::IdentitySchemas, ()).await?.unwrap_or_default(),
-        };
-        let schemas = Schemas::new(process.protocol, &reply).map_err(|error| process.nonsense(error))?;
-        // Any other provider must be asked on each start, and has not promised to answer the same.
-        if let Some(entry) = entry.filter(|_| schemas.capabilities.get_provider_schema_optional) {
-            entry.write(process.protocol, &reply);
-        }
+        // On the runtime's thread, so that no run waits for its turn behind one whose walk is blocked.
+        let (schemas, process) = process::on_runtime(async move {
+            let _turn = OptionFuture::from(entry.as_ref().map(CacheEntry::take_turn)).await;
+            let schemas = match entry.as_ref().and_then(cached) {
+                Some(schemas) => schemas,
+                None => fetch_and_cache(&process, entry).await?,
+            };
+            Ok((schemas, process))
+        })
+        .await?;
         *self.spare.lock().await = Some(process);
         Ok(schemas)
     }
+}
+
+fn cached(entry: &CacheEntry) -> Option<Schemas> {
+    entry.read().and_then(|(protocol, reply)| Schemas::new(protocol, &reply).ok())
+}
+
+async fn fetch_and_cache(
+    process: &Process,
+    entry: Option<CacheEntry>,
+) -> Result<Schemas, ProviderDiagnostic> {
+    let reply = Replies {
+        schemas: fetch_schemas(process).await?,
+        identities: process.call_if_served(Method::IdentitySchemas, ()).await?.unwrap_or_default(),
+    };
+    let schemas = Schemas::new(process.protocol, &reply).map_err(|error| process.nonsense(error))?;
+    // Any other provider must be asked on each start, and has not promised to answer the same.
+    if let Some(entry) = entry.filter(|_| schemas.capabilities.get_provider_schema_optional) {
+        entry.write(process.protocol, &reply);
+    }
+    Ok(schemas)
 }
 
 async fn fetch_schemas(process: &Process) -> Result<wire::SchemaReply, ProviderDiagnostic> {

@@ -58,10 +58,17 @@ impl Pool {
         let Some(dir) = self.dir.get_or_init(|| TempDir::new().ok()).as_ref().filter(|_| !names_file) else {
             return Arc::new(Plugin::new(spec));
         };
-        let new = || {
-            Group::new(PluginSpec { env: Env { dir: dir.path().into(), ..spec.env.clone() }, ..spec.clone() })
-        };
-        let group = locked(&self.groups).entry((package, spec.env.vars.clone())).or_insert_with(new).clone();
+        let mut env = Env { dir: dir.path().into(), ..spec.env.clone() };
+        // One empty home is like any other.
+        let is_empty = |home| std::fs::read_dir(home).is_ok_and(|mut entries| entries.next().is_none());
+        if env.var_os("HOME").is_some_and(is_empty) {
+            env.set("HOME", dir.path());
+        }
+        let key = (package, env.vars.clone());
+        let group = locked(&self.groups)
+            .entry(key)
+            .or_insert_with(|| Group::new(PluginSpec { env, ..spec.clone() }))
+            .clone();
         Arc::new(SharedPlugin::new(group, spec, Box::new(is_interrupted)))
     }
 }

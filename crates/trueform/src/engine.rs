@@ -16,7 +16,7 @@ use trueform_provider::{Factory, ProviderDiagnostic};
 
 use crate::provider::adapter::ResourceType;
 use crate::provider::{Failure, Provider};
-use crate::{Backend, Cancel, Event, PlanOutcome, blocking};
+use crate::{Backend, Cancel, Event, PlanOutcome, SharedProviders, blocking};
 
 type Callback<Argument, Response = ()> = Arc<dyn Fn(&Argument) -> Response + Send + Sync>;
 
@@ -65,6 +65,7 @@ pub struct Engine {
     /// Each is `NAME=VALUE` or a file.
     pub(crate) backend_config: Vec<String>,
     pub(crate) default_backend: Option<Backend>,
+    pub(crate) shared_providers: Option<SharedProviders>,
     pub(crate) cancel: Cancel,
     pub(crate) lock: bool,
     pub(crate) lock_timeout: Duration,
@@ -102,6 +103,7 @@ impl Engine {
             workspace: None,
             backend_config: Vec::new(),
             default_backend: None,
+            shared_providers: None,
             cancel: Cancel::new(),
             lock: true,
             lock_timeout: Duration::ZERO,

@@ -93,6 +93,7 @@ impl Job<'_> {
         }
         settings.default_backend =
             engine.default_backend.as_ref().map(|backend| backend.internal(&settings.env.dir)).transpose()?;
+        settings.together = engine.shared_providers.as_ref().map(|it| it.0.clone());
         settings.probe = engine.probe.clone();
         for provider in &engine.sdk_providers {
             let (address, factory) =

@@ -47,6 +47,7 @@ mod outcome;
 pub mod provider;
 mod reporter;
 mod saved_plan;
+mod shared_providers;
 mod state;
 mod value;
 mod verbs;
@@ -61,6 +62,7 @@ pub use outcome::{
     Action, ApplyOutcome, Candidate, Drift, Orphan, OutputChange, PlanOutcome, PruneOutcome, Scan, Step,
 };
 pub use saved_plan::SavedPlan;
+pub use shared_providers::SharedProviders;
 pub use state::{Backend, StateVersion};
 pub use trueform_observe as observe;
 pub use trueform_sdk as sdk;

@@ -91,7 +91,7 @@ impl Serialize for Action {
 
 /// The decision for one node: an instance of a resource or data source.
 ///
-/// `before` and `after` are neither serialised nor compared with the rest.
+/// `before`, `after` and `moved_from` are neither serialised nor compared with the rest.
 #[derive(Clone, Debug, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Step {
@@ -113,6 +113,9 @@ pub struct Step {
     /// deleted, forgotten, deferred or a hole.
     #[serde(skip)]
     pub after: Option<Value>,
+    /// In a plan, the address that it is moved from.
+    #[serde(skip)]
+    pub moved_from: Option<String>,
 }
 
 impl PartialEq for Step {
@@ -155,6 +158,9 @@ pub struct PlanOutcome {
     /// Its counts for people, such as `1 to add, 0 to change, 0 to destroy`. It is not serialised.
     #[serde(skip)]
     pub summary: String,
+    /// The actions that an apply would invoke, for people. They are not serialised.
+    #[serde(skip)]
+    pub invocations: Vec<String>,
     /// What has changed outside, as `trueform drift` reports it. It is not serialised.
     #[serde(skip)]
     pub drift: Drift,
@@ -282,7 +288,15 @@ impl Step {
     fn from_internal(step: internal::Step) -> Self {
         let internal::Step { id, type_name, action, reason } = step;
         let action = Action::from_internal(action);
-        Self { id, type_name: type_name.to_string(), action, reason, before: None, after: None }
+        Self {
+            id,
+            type_name: type_name.to_string(),
+            action,
+            reason,
+            before: None,
+            after: None,
+            moved_from: None,
+        }
     }
 
     fn of_change(change: &internal::Change, secrets: &Arc<Secrets>) -> Self {
@@ -293,7 +307,7 @@ impl Step {
             action if action.has_result() => Value::if_any(&change.after, secrets),
             _ => None,
         };
-        Self { before, after, ..step }
+        Self { before, after, moved_from: change.previous.as_ref().map(ToString::to_string), ..step }
     }
 }
 
@@ -336,6 +350,7 @@ impl PlanOutcome {
             has_changes: plan.has_changes(),
             is_complete: plan.is_complete(),
             summary: trueform_render::planned_counts(plan.totals()),
+            invocations: plan.invocations.iter().map(ToString::to_string).collect(),
             drift: Drift::of(plan),
             root_outputs: outputs.collect(),
             warnings,

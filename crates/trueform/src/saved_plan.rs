@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use trueform_engine::PlanOptions;
-use trueform_project::storage::is_empty;
+use trueform_plan::Change;
 use trueform_project::{APPLY_OPERATION, Project, Rounds, Run, read_plan};
 use trueform_syntax::{Diagnostic, Diagnostics};
 use trueform_value::{Str, Value};
@@ -30,12 +30,16 @@ impl SavedPlan {
     /// The state that it was made from.
     pub fn state_version(&self) -> StateVersion {
         let plan = &self.saved.plan;
+        // `prior` would not tell: it has what was read or is to be imported, and lacks what is gone.
+        let is_record =
+            |it: &Change| it.address.instance.is_managed() && !it.before.is_null() && it.import_id.is_none();
+        let has_records = plan.changes.iter().chain(&plan.drift).any(is_record)
+            || plan.outputs.iter().any(|it| !it.before.is_null());
         StateVersion {
             location: self.saved.state_location.clone().unwrap_or_default(),
             lineage: plan.base.0.clone(),
             serial: plan.base.1,
-            // The refresh has dropped the records of what is gone.
-            is_empty: is_empty(&plan.prior) && plan.drift.is_empty(),
+            is_empty: !has_records && plan.prior.extension.interrupted.is_empty(),
         }
     }
 

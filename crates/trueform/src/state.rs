@@ -8,7 +8,6 @@ use std::path::Path;
 use serde_json::{Map, Value as Json};
 use trueform_os::Env;
 use trueform_project::DefaultBackend;
-use trueform_project::storage::is_empty;
 use trueform_syntax::Diagnostic;
 
 use crate::{Engine, Error, convert};
@@ -70,7 +69,7 @@ pub struct StateVersion {
     pub lineage: String,
     /// It grows with each write.
     pub serial: u64,
-    /// Whether it records no object, output or interrupted create.
+    /// Whether it records no managed object, output or interrupted create.
     pub is_empty: bool,
 }
 
@@ -92,7 +91,9 @@ impl Engine {
     pub fn state_version(&self) -> Result<StateVersion, Error> {
         self.with_root(|project| {
             let (location, state) = (project.state_location()?, project.read_state()?);
-            let is_empty = is_empty(&state);
+            let is_empty = !state.objects.keys().any(|it| it.instance.is_managed())
+                && state.outputs.is_empty()
+                && state.extension.interrupted.is_empty();
             Ok(StateVersion { location, lineage: state.lineage, serial: state.serial, is_empty })
         })
     }

@@ -11,17 +11,17 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::mock::Server;
-use super::timed::{Place, TICKS_PER_SECOND, mirror};
+use super::timed::{Place, TICKS_PER_SECOND, cloud_env, mirror};
 use crate::interrupt::Interrupt;
 use crate::servers::Servers;
 use crate::tools::Tools;
 
-const RESOURCES: usize = 1000;
 const PASSES: usize = 20;
 const REPLICAS: usize = 2;
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 
-const ROOT_MODULE: &str = r#"
+const USAGE: &str = "usage: cargo xtask bench controller aws|null|restapi:N [BINARY]";
+const RESTAPI: &str = r#"
 provider "restapi" {
   uri                  = "URL"
   write_returns_object = true
@@ -31,6 +31,18 @@ resource "restapi_object" "r" {
   path              = "/objects"
   data              = jsonencode({ name = "NAME-${count.index}" })
   ignore_changes_to = ["id"]
+}
+"#;
+const NULL: &str = r#"
+resource "null_resource" "r" {
+  count    = 10
+  triggers = { name = "NAME-${count.index}" }
+}
+"#;
+const AWS: &str = r#"
+resource "aws_iam_group" "r" {
+  count = 10
+  name  = "NAME-${count.index}"
 }
 "#;
 
@@ -118,14 +130,18 @@ fn objects() -> Server {
 }
 
 pub fn run(tools: &Tools, args: &[String]) -> Result<()> {
-    let trueform = super::binary(args, "controller")?;
-    let resources = std::env::var("BENCH_RESOURCES").map_or(Ok(RESOURCES), |text| text.parse())?;
+    let (workload, args) = args.split_first().context(USAGE)?;
+    let (kind, resources) = workload.split_once(':').context(USAGE)?;
+    let known =
+        [("aws", AWS), ("null", NULL), ("restapi", RESTAPI)].into_iter().find(|(name, _)| *name == kind);
+    let ((_, root_module), resources) = known.zip(resources.parse().ok()).context(USAGE)?;
+    let trueform = super::binary(args, "controller WORKLOAD")?;
     let (interrupt, scratch, api) = (&Interrupt::catch()?, tempfile::tempdir_in("/tmp")?, objects());
     let (servers, dir) = (&Servers::start(tools, scratch.path(), interrupt)?, scratch.path());
     let bench = Bench { tools, servers, interrupt, dir, resources };
     Place { dir, home: dir, aws_endpoint: "" }.install_from(&mirror(tools))?;
     bench.install()?;
-    bench.declare(&api.url)?;
+    bench.declare(&root_module.replace("URL", &api.url))?;
 
     println!(
         "| {resources} resources | Wall, s | CPU, s | Peak with providers, MB | Resident afterwards, MB |\n{}|",
@@ -186,14 +202,11 @@ impl Bench<'_> {
     }
 
     /// One repository, with a directory for each resource.
-    fn declare(&self, api: &str) -> Result<()> {
+    fn declare(&self, root_module: &str) -> Result<()> {
         let (repository, mut items) = (self.dir.join("repository"), Vec::new());
         for name in (0..self.resources).map(|at| format!("r{at}")) {
             fs::create_dir_all(repository.join(&name))?;
-            fs::write(
-                repository.join(&name).join("main.tf"),
-                ROOT_MODULE.replace("URL", api).replace("NAME", &name),
-            )?;
+            fs::write(repository.join(&name).join("main.tf"), root_module.replace("NAME", &name))?;
             let source =
                 json!({ "git": { "url": format!("file://{}", repository.display()), "path": name } });
             let spec = json!({ "source": source, "mode": "Auto", "interval": "24h", "envFrom": [{ "secretRef": { "name": "shared" } }] });
@@ -209,7 +222,9 @@ impl Bench<'_> {
             self.dir.join("resources.json"),
             json!({ "apiVersion": "v1", "kind": "List", "items": items }).to_string(),
         )?;
-        self.kubectl("create secret generic shared --from-literal=CHECKPOINT_DISABLE=1")?;
+        let literals = cloud_env(&self.servers.aws_endpoint)
+            .map(|(name, value)| format!("--from-literal={name}={value}"));
+        self.kubectl(&format!("create secret generic shared {}", literals.join(" ")))?;
         self.kubectl("create --filename resources.json").map(drop)
     }
 
@@ -265,7 +280,7 @@ impl Bench<'_> {
                 "backend \"kubernetes\" {{\nsecret_suffix = {suffix}\nconfig_path = {kubeconfig:?}\n}}"
             );
             fs::write(dir.join("backend.tf"), format!("terraform {{\n{backend}\n}}\n"))?;
-            let place = Place { dir, home: self.dir, aws_endpoint: "" };
+            let place = Place { dir, home: self.dir, aws_endpoint: &self.servers.aws_endpoint };
             place.measure(&tofu, "init", 0)?;
             let cost = place.measure(&tofu, "plan -lock=false -detailed-exitcode", 0)?;
             (wall, cpu) = (wall + cost.wall, cpu + cost.cpu);

@@ -38,6 +38,21 @@ pub fn mirror(tools: &Tools) -> String {
     format!("filesystem_mirror {{ path = {:?} }}", tools.prefix().join("plugins"))
 }
 
+/// What keeps providers from every real cloud.
+pub fn cloud_env(aws_endpoint: &str) -> [(&str, &str); 8] {
+    [
+        ("AWS_ACCESS_KEY_ID", "test"),
+        ("AWS_SECRET_ACCESS_KEY", "test"),
+        ("AWS_REGION", "us-east-1"),
+        ("AWS_ENDPOINT_URL", aws_endpoint),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+        ("GOOGLE_OAUTH_ACCESS_TOKEN", "test"),
+        // Whatever a real configuration asks of a real cloud goes to the emulator, which refuses it.
+        ("HTTPS_PROXY", aws_endpoint),
+        ("CHECKPOINT_DISABLE", "1"),
+    ]
+}
+
 impl Place<'_> {
     pub fn install_from(&self, methods: &str) -> Result<()> {
         Ok(fs::write(self.home.join("cli.tfrc"), format!("provider_installation {{\n{methods}\n}}"))?)
@@ -48,19 +63,7 @@ impl Place<'_> {
         let mut command = Command::new(program);
         command.args(line.split(' ')).current_dir(self.dir).env_clear();
         command.env("HOME", self.home).env("TF_CLI_CONFIG_FILE", self.home.join("cli.tfrc"));
-        command.envs([
-            ("AWS_ACCESS_KEY_ID", "test"),
-            ("AWS_SECRET_ACCESS_KEY", "test"),
-            ("AWS_REGION", "us-east-1"),
-            ("AWS_ENDPOINT_URL", self.aws_endpoint),
-            ("AWS_EC2_METADATA_DISABLED", "true"),
-            ("GOOGLE_OAUTH_ACCESS_TOKEN", "test"),
-            // Whatever a real configuration asks of a real cloud goes to the emulator, which refuses it.
-            ("HTTPS_PROXY", self.aws_endpoint),
-            ("CHECKPOINT_DISABLE", "1"),
-            ("TF_INPUT", "0"),
-            ("PATH", "/usr/bin:/bin"),
-        ]);
+        command.envs(cloud_env(self.aws_endpoint)).envs([("TF_INPUT", "0"), ("PATH", "/usr/bin:/bin")]);
         let log = self.home.join("log");
         let (file, started) = (File::create(&log)?, Instant::now());
         let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn()?;

@@ -28,6 +28,13 @@ fn in_auto_a_destroy_or_a_replacement_waits_unless_it_is_allowed() {
     site.edit("data", json!({ "allowDestroy": true }));
     site.reaches("data", "True", "Applied");
     assert!(!site.kubectl("get secrets").stdout.contains("trueform-plan-"));
+
+    let moved = replaced(2).replace("\"a\"", "\"b\"")
+        + "\nmoved {\nfrom = terraform_data.a\nto = terraform_data.b\n}";
+    site.edit("data", json!({ "mode": "Approve" }));
+    site.files("data", json!({ "main.tf": moved }));
+    let module = site.reaches("data", "False", "AwaitingApproval");
+    assert_eq!(module["status"]["plan"]["changes"], json!(["move terraform_data.a to terraform_data.b"]));
 }
 
 #[test]
@@ -65,8 +72,14 @@ fn a_plan_keeps_its_id_until_it_would_do_something_else() {
     assert_eq!(waiting(), plan_id(&module));
     // A provisioner may run this file.
     site.commit(&[("shop/script", "2")]);
-    let second = waiting();
+    let mut second = waiting();
     assert_ne!(second, plan_id(&module));
+    for target in ["../one", "../other"] {
+        let _ = std::fs::remove_file(project.path("repository/shop/link"));
+        std::os::unix::fs::symlink(target, project.path("repository/shop/link")).unwrap();
+        site.commit(&[]);
+        assert_ne!(std::mem::replace(&mut second, waiting()), second);
+    }
 
     // The update would undo a change that nobody has seen.
     paint(&cloud, "a", "red");

@@ -31,6 +31,10 @@ fn a_dependent_waits_for_its_upstream_is_woken_by_its_outputs_and_is_destroyed_f
     site.edit("net", json!({ "variables": [{ "name": "size", "value": 2 }] }));
     site.until("the new output", || site.secret_key("app", "seen").starts_with('2'));
 
+    site.reaches("app", "True", "Applied");
+    site.kubectl("delete secret app").exits(0);
+    site.until("the Secret to be made again", || site.kubectl("get secret app").status.success());
+
     // While the upstream waits, the dependent is still observed, and is not applied.
     site.edit("net", json!({ "mode": "Approve", "variables": [{ "name": "size", "value": 3 }] }));
     let net = site.reaches("net", "False", "AwaitingApproval");

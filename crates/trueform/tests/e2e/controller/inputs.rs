@@ -55,6 +55,14 @@ fn the_status_names_the_rest_and_failures_back_off() {
             "InvalidSpec",
             "a backend block",
         ),
+        ("", json!({ "workspace": "Live_1" }), "False", "InvalidSpec", "small letters"),
+        (
+            "",
+            json!({ "env": [from_secret("A", "login", "list")], "outputsSecret": { "name": "login" } }),
+            "False",
+            "InvalidSpec",
+            "both an input",
+        ),
         (local, json!({}), "False", "InvalidSpec", "The local backend"),
         (
             "",

@@ -164,3 +164,17 @@ fn the_manual_leads_to_a_repaired_drift() {
         .says("condition met hellorolebinding");
     site.reaches("hello", "Unknown", "NoCredentials");
 }
+
+#[test]
+fn a_policy_that_is_set_during_an_apply_holds_for_a_deletion_during_it() {
+    let (site, cloud) = (Site::new(), Cloud::start());
+    cloud.contents().holds_answers = true;
+    site.declare("shop", &objects(&cloud, &["a"]), json!({ "mode": "Auto" }));
+    site.until("the create", || cloud.contents().held == 1);
+    site.edit("shop", json!({ "deletionPolicy": "Destroy" }));
+    site.until("the finalizer", || site.get("shop")["metadata"]["finalizers"].is_array());
+    site.kubectl("delete rootmodule shop --wait=false").exits(0);
+    cloud.contents().holds_answers = false;
+    site.until("its deletion", || !site.exists("shop"));
+    assert_eq!((live(&cloud).len(), cloud.contents().changes), (0, 2));
+}

@@ -1,6 +1,7 @@
 //! Several replicas, and the ways in which one ends.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -11,6 +12,7 @@ use super::{live, objects};
 use crate::backends::cloud::Cloud;
 use crate::support::Engine::Trueform;
 use crate::support::Project;
+use crate::support::mock::Server;
 
 const RESOURCES: usize = 100;
 
@@ -157,7 +159,11 @@ fn a_run_is_stopped_at_its_timeout() {
 fn on_sigterm_a_replica_starts_nothing_and_records_what_is_under_way() {
     let (site, cloud) = (Site::new(), Cloud::start());
     cloud.contents().holds_answers = true;
-    site.declare("shop", &chain(&cloud), json!({ "mode": "Auto" }));
+    // What wakes it is neither its interval nor a change of its inputs.
+    site.declare("net", "locals {}", json!({ "suspend": true }));
+    site.declare("shop", &chain(&cloud), json!({ "mode": "Auto", "dependsOn": [{ "name": "net" }] }));
+    site.reaches("shop", "False", "DependencyNotReady");
+    site.edit("net", json!({ "suspend": false }));
     site.until("the first create", || cloud.contents().held == 1);
     site.reaches("shop", "False", "Applying");
     let mut replica = site.take(0);
@@ -200,4 +206,38 @@ fn a_plan_that_one_replica_has_shown_is_applied_by_another() {
     site.edit("shop", json!({ "approvedPlan": plan_id(&module) }));
     site.reaches("shop", "True", "Applied");
     assert_eq!(live(&cloud), ["a blue"]);
+}
+
+#[test]
+fn plans_share_a_provider_only_with_those_of_the_same_environment() {
+    let site = Site::new();
+    // Each plan asks this, through the provider, and all are answered at once.
+    let together = Arc::new(Barrier::new(3));
+    let dir = site.namespace.project.beside("replica-0");
+    let counts = Arc::new(Mutex::new(Vec::new()));
+    let seen = counts.clone();
+    let server = Server::start(move |_| {
+        together.wait();
+        let is_ours = |process: &std::fs::DirEntry| {
+            let text = |name| {
+                String::from_utf8_lossy(&std::fs::read(process.path().join(name)).unwrap_or_default())
+                    .into_owned()
+            };
+            text("cmdline").contains("terraform-provider-http")
+                && text("environ").contains(dir.to_str().unwrap())
+        };
+        seen.lock().unwrap().push(std::fs::read_dir("/proc").unwrap().flatten().filter(is_ours).count());
+        together.wait();
+        (200, String::new())
+    });
+    site.files("all", json!({ "main.tf": format!("data \"http\" \"a\" {{ url = {:?} }}", server.url) }));
+    let resource = |(name, key)| {
+        Site::resource(
+            name,
+            json!({ "source": { "configMap": { "name": "all" } }, "env": [{ "name": "KEY", "value": key }] }),
+        )
+    };
+    site.try_put(&[("a", "one"), ("b", "one"), ("c", "other")].map(resource)).exits(0);
+    ["a", "b", "c"].iter().for_each(|name| drop(site.reaches(name, "True", "InSync")));
+    assert_eq!(*counts.lock().unwrap(), [2, 2, 2]);
 }

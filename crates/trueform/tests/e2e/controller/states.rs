@@ -81,3 +81,21 @@ fn a_state_in_the_source_is_not_left_behind() {
     site.create("shop", json!({ "mode": "Auto" }));
     assert!(condition(&site.reaches("shop", "Unknown", "InitFailed"), "Ready")[2].contains("left behind"));
 }
+
+#[test]
+fn what_a_first_plan_reads_or_imports_is_not_taken_for_a_record() {
+    let site = Site::new();
+    let main = r#"
+        data "local_file" "a" { filename = "main.tf" }
+        resource "terraform_data" "a" { input = data.local_file.a.id }
+        import {
+          to = terraform_data.b
+          id = "b"
+        }
+        resource "terraform_data" "b" {}"#;
+    site.declare("shop", main, json!({}));
+    assert_eq!(site.reaches("shop", "False", "ChangesPending")["status"]["state"]["empty"], true);
+    site.edit("shop", json!({ "mode": "Auto", "deletionPolicy": "Destroy" }));
+    assert_eq!(site.reaches("shop", "True", "Applied")["status"]["state"]["empty"], false);
+    site.kubectl("delete rootmodule shop --timeout=4m").exits(0);
+}

@@ -21,6 +21,8 @@ pub struct Converging<'c> {
     engine: Engine,
     directory: &'c Directory,
     installed: Installed,
+    /// The key of the providers that it may share.
+    pool: String,
     plans: Plans<'c>,
     /// As the state was last seen to have them.
     outputs: Option<Outputs>,
@@ -58,11 +60,17 @@ fn settled(reason: Reason, message: String, mut drift: Drift) -> Finding {
 }
 
 impl<'c> Converging<'c> {
-    pub fn new(run: &'c Run, engine: Engine, directory: &'c Directory, installed: Installed) -> Self {
+    pub fn new(
+        run: &'c Run,
+        engine: Engine,
+        directory: &'c Directory,
+        installed: Installed,
+        pool: String,
+    ) -> Self {
         let module = &*run.view.module;
         let engine = if module.is_deleted() { engine.mode(trueform::Mode::Destroy) } else { engine };
         let plans = Plans { namespace: &run.namespace, module };
-        Self { run, module, engine, directory, installed, plans, outputs: None, applied: Vec::new() }
+        Self { run, module, engine, directory, installed, pool, plans, outputs: None, applied: Vec::new() }
     }
 
     pub fn run(mut self) -> Result<Finding, Stop> {
@@ -78,10 +86,23 @@ impl<'c> Converging<'c> {
         }
     }
 
+    /// Shared providers never get the last word on a failure, which another root module may have caused. Nor do they
+    /// apply, since a run must be able to stop its own.
+    fn plan(&self) -> Result<SavedPlan, Error> {
+        let file = self.directory.file(PLAN_FILE);
+        if self.module.status.ready().is_none_or(|it| it.status != "Unknown") {
+            let pool = self.run.replica.pools.join(self.pool.clone());
+            let shared = self.engine.clone().share_providers(&pool).save_plan(&file);
+            if let Some(plan) = shared.ok().filter(|it| it.outcome().observation.unobserved().is_empty()) {
+                return Ok(plan);
+            }
+        }
+        self.engine.save_plan(&file)
+    }
+
     /// `None` if another round is needed.
     fn round(&mut self) -> Result<Option<Finding>, Stop> {
-        let saved = self.engine.save_plan(self.directory.file(PLAN_FILE));
-        let saved = saved.map_err(|error| Finding::of_error(Reason::PlanFailed, &error))?;
+        let saved = self.plan().map_err(|error| Finding::of_error(Reason::PlanFailed, &error))?;
         // A plan that is stopped near its end leaves out its last checks.
         if self.run.cancel.is_cancelled() {
             return Err(Finding::new(Reason::Interrupted, "Nothing more was applied.").into());
@@ -271,16 +292,16 @@ impl<'c> Converging<'c> {
     }
 
     fn publish_outputs(&mut self) -> Result<(), Finding> {
-        let outputs = self.outputs.take().filter(|_| !self.module.is_deleted());
-        let Some((digest, outputs)) = outputs.and_then(|it| Some((it.digest()?, it))) else { return Ok(()) };
-        if let Some(secret) = &self.module.spec.outputs_secret {
+        let Some(outputs) = self.outputs.take().filter(|_| !self.module.is_deleted()) else { return Ok(()) };
+        let digest = outputs.digest();
+        if let Some(secret) = self.module.spec.outputs_secret.as_ref().filter(|_| digest.is_some()) {
             let written =
                 block_on(self.run.namespace.write_secret(self.module, &secret.name, outputs.into_data()));
             written.map_err(|cause| {
                 unrecorded(&format!("The outputs cannot be written to the Secret {}", secret.name), cause)
             })?;
         }
-        self.run.status.borrow_mut().outputs_digest = Some(digest);
+        self.run.status.borrow_mut().outputs_digest = digest;
         Ok(())
     }
 }

@@ -148,6 +148,11 @@ impl Layout<'_> {
         })
     }
 
+    /// Once the backend is known to have all that there is.
+    pub fn remove_rescued_state(&self) {
+        let _ = fs::remove_file(self.root.join(RESCUED_STATE));
+    }
+
     /// After `init`: of the root module's files, the modules that were downloaded, and the lock file.
     pub fn digest(&self) -> io::Result<String> {
         let own = content_digest(&self.root, |path| KEPT.iter().any(|name| path == *name))?;

@@ -48,6 +48,12 @@ fn unavailable(message: String) -> Finding {
 impl Inputs {
     /// `secrets` learns every value that comes from a Secret.
     pub fn of(spec: &Spec, referenced: &Referenced, secrets: &Secrets) -> Result<Self, Finding> {
+        if let Some(own) = spec.outputs_secret.as_ref().filter(|it| spec.secret_names().contains(&*it.name)) {
+            return Err(invalid(format!(
+                "The Secret {} is both an input and the outputsSecret. Name another for one of them.",
+                own.name
+            )));
+        }
         let reader = Reader { referenced, secrets };
         let mut env = BTreeMap::new();
         for source in &spec.env_from {
@@ -128,7 +134,7 @@ impl Reader<'_> {
                 (None, Some(reference)) => Given::Secret(self.key(&reference.name, &reference.key)?),
                 _ => {
                     return Err(invalid(format!(
-                        "In spec.{field}, give {name:?} either a value or a valueFrom."
+                        "In spec.{field}, give {name:?} either a value or a valueFrom. A null is no value."
                     )));
                 }
             };

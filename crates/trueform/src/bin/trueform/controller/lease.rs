@@ -31,8 +31,8 @@ pub struct Held {
     duration: Duration,
     /// When the last renewal that succeeded was begun.
     renewed: Instant,
-    /// The replica that had it, and has died.
-    pub taken_from: Option<String>,
+    /// The replica that had it and never gave it back, and since when by its own clock.
+    pub taken_from: Option<(String, Timestamp)>,
 }
 
 impl Leases {
@@ -51,7 +51,7 @@ impl Leases {
             if is_held || unless_beaten(answer(api.delete(&name, &unchanged)).await)?.is_none() {
                 return Ok(None);
             }
-            taken_from = holder;
+            taken_from = holder.zip(found.spec.and_then(|it| Some(it.acquire_time?.0)));
         }
         let (renewed, now) = (Instant::now(), Some(MicroTime(Timestamp::now())));
         let spec = LeaseSpec {

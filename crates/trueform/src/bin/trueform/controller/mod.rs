@@ -13,6 +13,7 @@ mod metrics;
 mod namespace;
 mod outputs;
 mod plans;
+mod pools;
 mod reconcile;
 mod replica;
 mod repositories;

@@ -98,6 +98,9 @@ impl Namespace {
             upstreams: spec.depends_on.iter().map(|it| self.cached(&self.modules, &it.name)).collect(),
             versions: secrets.chain(config_map).collect(),
             dependents: self.dependents(&module),
+            lacks_outputs: module
+                .written_secret()
+                .is_some_and(|name| self.cached(&self.secrets, name).is_none()),
             module,
         }
     }
@@ -123,10 +126,11 @@ impl Namespace {
             referenced.config_map = answer(self.api().get_opt(name)).await?;
             versions.push(referenced.config_map.as_ref().and_then(ResourceExt::resource_version));
         }
-        Ok((
-            View { module: module.clone(), upstreams, versions, dependents: self.dependents(module) },
-            referenced,
-        ))
+        let mut view = View { upstreams, versions, ..self.view_of(module.clone()) };
+        if let Some(name) = module.written_secret().filter(|_| view.lacks_outputs) {
+            view.lacks_outputs = self.secret(name).await?.is_none();
+        }
+        Ok((view, referenced))
     }
 
     /// It never reaches a successor of the same name. With `is_strict`, it also fails if the spec has changed.

@@ -31,7 +31,13 @@ pub fn describe(plan: &PlanOutcome, mask: impl Fn(&str) -> String) -> PendingPla
     steps.sort_by_key(|step| !destroys(step.action));
     let outputs = plan.root_outputs.iter().filter(|(_, it)| is_change(it.action));
     let steps = steps.iter().map(|step| format!("{} {}", step.action, step.id));
-    let mut all = steps.chain(outputs.map(|(name, it)| format!("{} output.{name}", it.action)));
+    let moves =
+        plan.steps.iter().filter_map(|it| Some(format!("move {} to {}", it.moved_from.as_ref()?, it.id)));
+    let invocations = plan.invocations.iter().map(|it| format!("invoke {it}"));
+    let mut all = steps
+        .chain(invocations)
+        .chain(moves)
+        .chain(outputs.map(|(name, it)| format!("{} output.{name}", it.action)));
     let mut changes = Vec::from_iter(
         all.by_ref().take(MOST_CHANGES).map(|line| super::finding::shortened(&mask(&line), 500)),
     );

@@ -94,7 +94,7 @@ impl Reconciler {
         let ended = tokio::select! {
             biased;
             never = beside => never,
-            ended = self.under_lease(name, queued, lease.taken_from.as_deref(), &cancel, &is_lost) => ended,
+            ended = self.under_lease(name, queued, lease.taken_from.as_ref(), &cancel, &is_lost) => ended,
         };
         lease.release().await.and(ended).map(|()| SHORTLY)
     }
@@ -103,7 +103,7 @@ impl Reconciler {
         &self,
         name: &str,
         queued: Instant,
-        dead: Option<&str>,
+        taken_from: Option<&(String, Timestamp)>,
         cancel: &Cancel,
         is_lost: &OnceLock<()>,
     ) -> Result<()> {
@@ -120,6 +120,9 @@ impl Reconciler {
             Due::Now => queued,
             Due::Periodic => fresh_since(&view.module, queued),
         };
+        let last = view.module.status.last_run.as_ref();
+        let dead = taken_from
+            .filter(|(holder, since)| last.is_none_or(|run| run.replica != *holder || run.time < *since));
         let obstacle = view.obstacle(|| self.namespace.modules.state());
         let run = Run {
             replica: self.replica.clone(),
@@ -135,7 +138,7 @@ impl Reconciler {
         let (run, finding, cause) = match (obstacle, dead, referenced) {
             (Some(obstacle), ..) => (run, Some(obstacle), None),
             // It counts as a failure, so that a root module which kills its replicas does so less and less often.
-            (_, Some(dead), _) => {
+            (_, Some((dead, _)), _) => {
                 let message =
                     format!("The replica {dead} did not end its run. The next run goes on from the state.");
                 (run, Some(Finding::new(Reason::Interrupted, message)), None)
@@ -240,8 +243,7 @@ impl Reconciler {
             sleep(SHORTLY).await;
         }
         let mut events = Vec::new();
-        let is_routine =
-            finding.reason == Reason::InSync && module.status.ready().is_some_and(|it| it.status == "True");
+        let is_routine = finding.reason == Reason::InSync && module.status.is_ready();
         for condition in &status.conditions {
             let is_news = !module
                 .status

@@ -15,6 +15,7 @@ use trueform_os::files::create_private_dir;
 use super::directory::Directories;
 use super::lease::Leases;
 use super::metrics::Metrics;
+use super::pools::Pools;
 use super::repositories::Repositories;
 use super::workers::Workers;
 
@@ -33,6 +34,7 @@ pub struct Replica {
     pub workers: Workers,
     pub directories: Directories,
     pub repositories: Repositories,
+    pub pools: Pools,
     pub metrics: Metrics,
     pub shutdown_timeout: Duration,
     pub is_stopping: watch::Sender<bool>,
@@ -74,6 +76,7 @@ impl Replica {
             workers: Workers::new(flags.concurrency.get().into()),
             directories: Directories::new(dir.join("modules")),
             repositories: Repositories::new(checkouts),
+            pools: Pools::default(),
             metrics: Metrics::default(),
             shutdown_timeout: flags.shutdown_timeout,
             is_stopping: watch::Sender::new(false),

@@ -196,6 +196,12 @@ impl RootModule {
         self.annotations().get(REQUEST_ANNOTATION)
     }
 
+    /// The Secret that has its outputs, by its status.
+    pub fn written_secret(&self) -> Option<&str> {
+        let is_written = self.status.is_ready() && self.status.outputs_digest.is_some();
+        self.spec.outputs_secret.as_ref().map(|it| &*it.name).filter(|_| is_written)
+    }
+
     pub fn depends_on(&self, name: &str) -> bool {
         self.spec.depends_on.iter().any(|it| it.name == name)
     }
@@ -218,6 +224,10 @@ impl Spec {
 impl Status {
     pub fn ready(&self) -> Option<&Condition> {
         self.conditions.iter().find(|it| it.type_ == "Ready")
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready().is_some_and(|it| it.status == "True")
     }
 
     pub fn plan_id(&self) -> Option<&str> {

@@ -89,6 +89,8 @@ impl Run {
     pub fn announce(&self, finding: &Finding) -> Result<(), Stop> {
         let (module, mut status) = (&self.view.module, self.status.borrow().clone());
         finding.record(module, &mut status, |text| self.mask(text), Timestamp::now());
+        // Whatever woke it, it stays due until a run has ended.
+        status.next_run_time = Some(Timestamp::now());
         block_on(self.namespace.write_status(module, &status, true)).map_err(|error| {
             self.replica.note(&self.namespace.name, module.name(), &format!("No apply was begun: {error}."));
             Stop::Later
@@ -136,7 +138,13 @@ impl Run {
         let path = module.spec.source.git.as_ref().map(|it| &it.path);
         let installed =
             self.install(&installing, &inputs, digest((revision, path, &inputs)), &directory, &mut layout)?;
-        Converging::new(self, engine, &directory, installed).run()
+        let finding =
+            Converging::new(self, engine, &directory, installed, digest((&self.namespace.name, &inputs.env)))
+                .run()?;
+        if finding.is_ready() == Some(true) || finding.reason == Reason::Destroyed {
+            layout.remove_rescued_state();
+        }
+        Ok(finding)
     }
 
     fn check_out<'d>(
@@ -188,6 +196,16 @@ impl Run {
                 }
                 None if inputs.has_backend_config() => {
                     "spec.backendConfig needs a backend block. Add one, or remove it."
+                }
+                None if !self
+                    .view
+                    .module
+                    .spec
+                    .workspace
+                    .bytes()
+                    .all(|it| it != b'_' && !it.is_ascii_uppercase()) =>
+                {
+                    "Without a backend block, spec.workspace is part of a Secret's name. Use small letters, digits and dashes."
                 }
                 _ => "",
             };

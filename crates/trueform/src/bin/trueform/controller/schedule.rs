@@ -22,6 +22,8 @@ pub struct View {
     pub versions: Vec<Option<String>>,
     /// Those that depend on it, if it is being deleted.
     pub dependents: Vec<String>,
+    /// Whether someone has deleted the Secret with its outputs.
+    pub lacks_outputs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,10 +61,8 @@ impl View {
     pub fn hold(&self, revision: Option<&str>) -> Option<String> {
         let mut all = self.module.spec.depends_on.iter().zip(&self.upstreams);
         all.find_map(|(reference, upstream)| {
-            let is_ready = |it: &RootModule| {
-                it.status.observed_generation == it.generation()
-                    && it.status.ready().is_some_and(|it| it.status == "True")
-            };
+            let is_ready =
+                |it: &RootModule| it.status.observed_generation == it.generation() && it.status.is_ready();
             let cause = match upstream.as_deref() {
                 None => "does not exist",
                 Some(upstream) if !is_ready(upstream) => "is not ready",
@@ -84,6 +84,7 @@ impl View {
         let status = &self.module.status;
         let is_for = |reason: Reason| status.ready().is_some_and(|it| it.reason == reason.to_string());
         if status.last_run.as_ref().is_none_or(|run| run.inputs != self.inputs())
+            || self.lacks_outputs
             || (is_for(Reason::DependencyNotReady) && self.hold(status.revision.as_deref()).is_none())
             || (is_for(Reason::DependentsRemain) && self.dependents.is_empty())
         {
@@ -159,7 +160,13 @@ mod tests {
         let module =
             json!({ "metadata": { "name": name, "generation": 1 }, "spec": { "interval": interval } });
         let module = Arc::new(serde_json::from_value(module).unwrap());
-        View { module, upstreams: Vec::new(), versions: vec![Some("1".into())], dependents: Vec::new() }
+        View {
+            module,
+            upstreams: Vec::new(),
+            versions: vec![Some("1".into())],
+            dependents: Vec::new(),
+            lacks_outputs: false,
+        }
     }
 
     /// The seconds until the next run.

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-use trueform_os::files::{Revision, symlink};
+use trueform_os::files::{Revision, permissions, symlink};
 
 /// Between runs it is in a directory of its own. A run has it under a path that is the same every time.
 pub struct Tree {
@@ -37,7 +37,15 @@ fn revision(entry: &fs::DirEntry) -> io::Result<Option<Revision>> {
 /// Whatever it is, if it is there.
 pub fn remove(path: &Path) -> io::Result<()> {
     match trueform_os::files::if_found(path.symlink_metadata())? {
-        Some(found) if found.is_dir() => fs::remove_dir_all(path),
+        Some(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            // Go and Bazel leave directories that cannot be written.
+            let open = |dir: &Path| fs::set_permissions(dir, permissions(0o700));
+            open(path)?;
+            walk(path, &mut |_, entry| {
+                if entry.file_type()?.is_dir() { open(&entry.path()).map(|()| true) } else { Ok(false) }
+            })?;
+            fs::remove_dir_all(path)
+        }),
         Some(_) => fs::remove_file(path),
         None => Ok(()),
     }
@@ -52,6 +60,11 @@ pub fn content_digest(dir: &Path, skips: impl Fn(&Path) -> bool) -> io::Result<S
             let mut hash = Sha256::new();
             io::copy(&mut fs::File::open(entry.path())?, &mut hash)?;
             files.push((path.to_string_lossy().into_owned(), format!("{:x}", hash.finalize())));
+        } else if counts && entry.file_type()?.is_symlink() {
+            files.push((
+                path.to_string_lossy().into_owned(),
+                format!("-> {:?}", fs::read_link(entry.path())?),
+            ));
         }
         Ok(counts)
     })?;
@@ -96,4 +109,22 @@ impl Tree {
         });
         (walked.is_ok() && unchanged == self.files.len()).then_some(self)
     }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let _ = remove(&self.parked());
+    }
+}
+
+#[test]
+fn a_directory_that_cannot_be_written_is_removed() {
+    let dir = TempDir::new().unwrap();
+    let top = dir.path().join("top");
+    fs::create_dir_all(top.join("closed/inner")).unwrap();
+    for (path, mode) in [(top.join("closed"), 0), (top.clone(), 0o500)] {
+        fs::set_permissions(path, permissions(mode)).unwrap();
+    }
+    remove(&top).unwrap();
+    assert!(!top.exists());
 }

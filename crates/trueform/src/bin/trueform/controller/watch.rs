@@ -63,8 +63,13 @@ pub fn serve(
         config_maps: config_maps.as_reader(),
     });
     let [of_modules, of_secrets, of_config_maps] = [(); 3].map(|()| namespace.modules.clone());
-    let all = watcher::Config::default;
+    let (all, own) = (watcher::Config::default, namespace.clone());
     let modules = changes(namespace.api::<RootModule>(), all(), modules).map_ok(move |changed| {
+        // Not only by `reconcile`, which may be busy with this resource for an hour.
+        if changed.has_finalizer() != changed.wants_finalizer() {
+            let (namespace, changed) = (own.clone(), changed.clone());
+            tokio::spawn(async move { namespace.set_finalizer(&changed, changed.wants_finalizer()).await });
+        }
         let is_related = |it: &RootModule| {
             it.depends_on(changed.name()) || (it.is_deleted() && changed.depends_on(it.name()))
         };
@@ -72,7 +77,10 @@ pub fn serve(
     });
     let secrets =
         changes(namespace.api(), all().labels(&format!("!{STATE_LABEL}")), secrets).map_ok(move |changed| {
-            those(&of_secrets, |it| it.spec.secret_names().contains(&*changed.name_any()))
+            let name = changed.name_any();
+            those(&of_secrets, |it| {
+                it.spec.secret_names().contains(&*name) || it.written_secret() == Some(&name)
+            })
         });
     let config_maps = changes(namespace.api(), all(), config_maps).map_ok(move |changed| {
         those(&of_config_maps, |it| it.spec.config_map_name() == changed.meta().name.as_deref())
