@@ -16,7 +16,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout_at};
 use trueform_os::{ErrorKind, Result, locked};
 
-use super::namespace::{answer, only};
+use super::namespace::{answer, only, unless_beaten};
 
 pub struct Leases {
     holder: String,
@@ -83,10 +83,6 @@ impl Leases {
         locked(&self.seen)
             .retain(|_, (_, since)| since.elapsed() < (self.duration * 10).max(Duration::from_secs(600)));
     }
-}
-
-fn unless_beaten<T>(answer: Result<T>) -> Result<Option<T>> {
-    answer.map(Some).or_else(|error| if error.kind == ErrorKind::Conflict { Ok(None) } else { Err(error) })
 }
 
 impl Held {

@@ -1,7 +1,7 @@
 //! `trueform controller`: it keeps the `RootModule` resources of some namespaces as declared.
 //!
-//! `watch` wakes a resource, `reconcile` takes its Lease, `run` lays out its source, and `converge` plans and applies.
-//! A replica knows nothing that another could not read from the API server.
+//! `watch` wakes a resource, `reconcile` takes its Lease, `run` lays out its source, `converge` plans and applies,
+//! and `report` writes its status. A replica knows nothing that another could not read from the API server.
 
 mod converge;
 mod directory;
@@ -16,6 +16,7 @@ mod plans;
 mod pools;
 mod reconcile;
 mod replica;
+mod report;
 mod repositories;
 mod resource;
 mod run;

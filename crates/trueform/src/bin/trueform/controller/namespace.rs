@@ -53,6 +53,11 @@ pub async fn answer<T>(request: impl Future<Output = kube::Result<T>>) -> Result
     }
 }
 
+/// `None` if someone else has changed the object first.
+pub fn unless_beaten<T>(answer: Result<T>) -> Result<Option<T>> {
+    answer.map(Some).or_else(|error| if error.kind == ErrorKind::Conflict { Ok(None) } else { Err(error) })
+}
+
 /// For a delete that must not meet a successor of the same name.
 pub fn only(uid: Option<String>, resource_version: Option<String>) -> DeleteParams {
     DeleteParams::default().preconditions(Preconditions { uid, resource_version })

@@ -1,23 +1,24 @@
-//! What a replica does about one resource: it waits until that is due, takes its Lease, runs it and writes its status.
+//! What a replica does about one resource: it waits until that is due, takes its Lease, and watches over its run.
 
 use std::future::pending;
+use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde_json::json;
 use tokio::time::sleep;
 use trueform::Cancel;
+use trueform_os::Result;
 use trueform_os::runtime::unblock;
-use trueform_os::{ErrorKind, Result};
-use trueform_value::duration_text;
 
 use super::finding::{Finding, Reason};
-use super::namespace::{Namespace, Referenced};
-use super::replica::{Replica, log};
+use super::namespace::{Namespace, Referenced, unless_beaten};
+use super::replica::Replica;
+use super::report::{Cause, Ended, report};
 use super::resource::RootModule;
 use super::run::Run;
 use super::schedule::{Due, View};
+use super::workers::Worker;
 
 /// For another replica to end its run, or a watch to catch up.
 const SHORTLY: Duration = Duration::from_secs(2);
@@ -25,49 +26,22 @@ const SHORTLY: Duration = Duration::from_secs(2);
 const REPOSITORY_AGE: Duration = Duration::from_secs(30);
 /// How long providers that were asked to stop are waited for.
 const STOP_LIMIT: Duration = Duration::from_secs(30);
-const STATUS_RETRIES: u32 = 4;
 
 pub struct Reconciler {
     pub replica: Arc<Replica>,
     pub namespace: Arc<Namespace>,
 }
 
-/// Why a run was stopped from outside.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Cause {
-    Timeout,
-    Shutdown,
-}
-
 impl Reconciler {
     /// Returns how long it is until the resource needs another look.
     pub async fn reconcile(&self, name: &str) -> Result<Duration> {
         let queued = Instant::now();
-        let worker = async {
-            self.namespace.listed().await;
-            let Some(view) = self.namespace.view(name) else { return Ok(Err(Duration::MAX)) };
-            if view.module.has_finalizer() != view.module.wants_finalizer() {
-                let set = self.namespace.set_finalizer(&view.module, view.module.wants_finalizer()).await;
-                return set
-                    .or_else(|it| if it.kind == ErrorKind::Conflict { Ok(()) } else { Err(it) })
-                    .map(|()| Err(SHORTLY));
-            } else if let Due::After(pause) = due(&view) {
-                return Ok(Err(pause));
-            }
-            let is_urgent = async {
-                while self.namespace.view(name).is_some_and(|view| due(&view) == Due::Periodic) {
-                    sleep(SHORTLY).await;
-                }
-            };
-            let _waiting = self.replica.metrics.waiting();
-            Ok(Ok(self.replica.workers.take(is_urgent).await))
-        };
         let mut worker = tokio::select! {
             biased;
             () = self.replica.stopping() => return Ok(Duration::MAX),
-            worker = worker => match worker? {
-                Ok(worker) => worker,
-                Err(pause) => return Ok(pause),
+            turn = self.wait_for_worker(name) => match turn? {
+                ControlFlow::Continue(worker) => worker,
+                ControlFlow::Break(pause) => return Ok(pause),
             },
         };
         // Another replica may have run it meanwhile.
@@ -97,6 +71,25 @@ impl Reconciler {
             ended = self.under_lease(name, queued, lease.taken_from.as_ref(), &cancel, &is_lost) => ended,
         };
         lease.release().await.and(ended).map(|()| SHORTLY)
+    }
+
+    /// Breaks with a pause if the resource is not to run now.
+    async fn wait_for_worker(&self, name: &str) -> Result<ControlFlow<Duration, Worker<'_>>> {
+        self.namespace.listed().await;
+        let Some(view) = self.namespace.view(name) else { return Ok(ControlFlow::Break(Duration::MAX)) };
+        if view.module.has_finalizer() != view.module.wants_finalizer() {
+            unless_beaten(self.namespace.set_finalizer(&view.module, view.module.wants_finalizer()).await)?;
+            return Ok(ControlFlow::Break(SHORTLY));
+        } else if let Due::After(pause) = due(&view) {
+            return Ok(ControlFlow::Break(pause));
+        }
+        let is_urgent = async {
+            while self.namespace.view(name).is_some_and(|view| due(&view) == Due::Periodic) {
+                sleep(SHORTLY).await;
+            }
+        };
+        let _waiting = self.replica.metrics.waiting();
+        Ok(ControlFlow::Continue(self.replica.workers.take(is_urgent).await))
     }
 
     async fn under_lease(
@@ -152,7 +145,8 @@ impl Reconciler {
         if is_lost.get().is_some() {
             return Err("its run was stopped, since its Lease could not be renewed".into());
         }
-        self.conclude(run, finding, cause, began).await
+        let Some(finding) = finding else { return Ok(()) };
+        report(run, Ended { finding, cause, took: began.elapsed() }).await
     }
 
     async fn supervise(
@@ -184,101 +178,6 @@ impl Reconciler {
         };
         let (run, finding) = tokio::select! { ended = unblock(perform) => ended?, never = stop => never };
         Ok((run, finding, cause.get().copied()))
-    }
-
-    async fn conclude(
-        &self,
-        run: Run,
-        finding: Option<Finding>,
-        cause: Option<Cause>,
-        began: Instant,
-    ) -> Result<()> {
-        let (module, mut status, now) = (run.view.module.clone(), run.status.take(), Timestamp::now());
-        let Some(mut finding) = finding else { return Ok(()) };
-        let cause = cause.filter(|_| finding.reason.is_failure());
-        match cause {
-            None => {}
-            Some(Cause::Shutdown) if !run.has_announced.get() => return Ok(()),
-            Some(Cause::Shutdown) => {
-                let message = format!(
-                    "The replica was shut down. The next run goes on from the state.\n{}",
-                    finding.message
-                );
-                finding = Finding::new(Reason::Interrupted, message);
-            }
-            Some(Cause::Timeout) => {
-                let message = format!(
-                    "The run was stopped after spec.timeout, {}.\n{}",
-                    duration_text(module.spec.timeout),
-                    finding.message
-                );
-                finding = Finding::new(Reason::Timeout, message);
-            }
-        }
-        finding.record(&module, &mut status, |text| run.mask(text), now);
-        // Otherwise it stays due, and another replica takes it at once.
-        if cause != Some(Cause::Shutdown) {
-            run.view.close(&mut status, &finding.reason, &self.replica.name, now);
-        }
-        let has_applied = run.has_announced.get();
-        drop(run);
-
-        let (reason, is_failure) = (finding.reason.to_string(), finding.reason.is_failure());
-        let message = status.ready().map_or("", |it| &it.message);
-        self.replica.metrics.count(&self.namespace.name, &reason, began.elapsed());
-        log(json!({
-            "level": if is_failure { "warning" } else { "info" },
-            "namespace": self.namespace.name,
-            "name": module.name(),
-            "revision": status.revision,
-            "reason": reason,
-            "message": message,
-            "seconds": began.elapsed().as_millis() as f64 / 1000.0,
-        }));
-        let mut retries = 0..STATUS_RETRIES;
-        while let Err(error) = self.namespace.write_status(&module, &status, false).await {
-            if error.kind == ErrorKind::Conflict || retries.next().is_none() {
-                return Err(error.context("its status was not written"));
-            }
-            sleep(SHORTLY).await;
-        }
-        let mut events = Vec::new();
-        let is_routine = finding.reason == Reason::InSync && module.status.is_ready();
-        for condition in &status.conditions {
-            let is_news = !module
-                .status
-                .conditions
-                .iter()
-                .any(|it| (&it.reason, &it.message) == (&condition.reason, &condition.message));
-            match &*condition.type_ {
-                "Ready" if has_applied || (is_news && !is_routine) => events.push((is_failure, condition)),
-                _ if is_news && ["ChangedOutside", "StaleApproval"].contains(&&*condition.reason) => {
-                    events.push((true, condition))
-                }
-                _ => {}
-            }
-        }
-        for (is_warning, it) in events {
-            if let Err(error) =
-                self.namespace.event(&module, &self.replica.name, is_warning, &it.reason, &it.message).await
-            {
-                self.replica.note(
-                    &self.namespace.name,
-                    module.name(),
-                    &format!("An event was not sent: {error}."),
-                );
-            }
-        }
-        if finding.reason == Reason::Destroyed
-            && let Some(current) = self
-                .namespace
-                .module(module.name())
-                .await?
-                .filter(|it| it.metadata.uid == module.metadata.uid)
-        {
-            self.namespace.set_finalizer(&current, false).await?;
-        }
-        Ok(())
     }
 }
 

@@ -120,6 +120,8 @@ impl View {
             status.last_run.as_ref().filter(|run| run.inputs == inputs).map_or(0, |run| run.failures);
         let failures = if reason.is_failure() { earlier.saturating_add(1) } else { 0 };
         let pause = match failures.checked_sub(1) {
+            // It is still there only if its finalizer could not be removed.
+            None if *reason == Reason::Destroyed => FIRST_RETRY,
             None => spec.interval,
             Some(earlier) => FIRST_RETRY
                 .saturating_mul(2_u32.saturating_pow(earlier))

@@ -11,8 +11,9 @@ use trueform_os::files::{Revision, permissions, symlink};
 /// Between runs it is in a directory of its own. A run has it under a path that is the same every time.
 pub struct Tree {
     parking: TempDir,
-    /// `None` for a directory.
-    files: HashMap<PathBuf, Option<Revision>>,
+    files: HashMap<PathBuf, Revision>,
+    /// The revision of a directory changes when something is added to it.
+    dirs: HashMap<PathBuf, Option<Revision>>,
 }
 
 /// Visits all that is below `dir`, by its path from there. It enters a directory if `visit` says so.
@@ -30,8 +31,8 @@ fn walk(dir: &Path, visit: &mut impl FnMut(&Path, &fs::DirEntry) -> io::Result<b
     Ok(())
 }
 
-fn revision(entry: &fs::DirEntry) -> io::Result<Option<Revision>> {
-    Ok(if entry.file_type()?.is_dir() { None } else { Some(Revision::of(&entry.metadata()?)) })
+fn revision(path: &Path) -> io::Result<Revision> {
+    Ok(Revision::of(&path.symlink_metadata()?))
 }
 
 /// Whatever it is, if it is there.
@@ -75,14 +76,21 @@ pub fn content_digest(dir: &Path, skips: impl Fn(&Path) -> bool) -> io::Result<S
 impl Tree {
     /// It is parked in `parent`.
     pub fn copy_of(checkout: &Path, parent: &Path) -> io::Result<Self> {
-        let mut tree = Self { parking: TempDir::new_in(parent)?, files: HashMap::new() };
+        let mut tree = Self {
+            parking: TempDir::new_in(parent)?,
+            files: HashMap::new(),
+            dirs: [(PathBuf::new(), None)].into(),
+        };
         let dir = tree.parked();
         fs::create_dir(&dir)?;
         trueform_install::copy_module(checkout, &dir)?;
         // Some configurations ask git for the commit.
         symlink(checkout.join(".git"), dir.join(".git"))?;
         walk(&dir, &mut |path, entry| {
-            tree.files.insert(path.to_owned(), revision(entry)?);
+            match entry.file_type()?.is_dir() {
+                true => drop(tree.dirs.insert(path.to_owned(), None)),
+                false => drop(tree.files.insert(path.to_owned(), revision(&entry.path())?)),
+            }
             Ok(true)
         })?;
         Ok(tree)
@@ -97,17 +105,29 @@ impl Tree {
     }
 
     /// Takes it back from `dir`, and removes what a run has added. `None` if a file was changed or removed.
-    pub fn restored_from(self, dir: &Path) -> Option<Self> {
-        fs::rename(dir, self.parked()).ok()?;
-        let mut unchanged = 0;
-        let walked = walk(&self.parked(), &mut |path, entry| match self.files.get(path) {
-            None => remove(&entry.path()).map(|()| false),
-            Some(known) => {
-                unchanged += usize::from(*known == revision(entry)?);
-                Ok(true)
+    pub fn restored_from(mut self, dir: &Path) -> Option<Self> {
+        let parked = self.parked();
+        fs::rename(dir, &parked).ok()?;
+        self.files
+            .iter()
+            .all(|(path, known)| revision(&parked.join(path)).is_ok_and(|it| it == *known))
+            .then_some(())?;
+        let has_changed = |(path, known): &(&PathBuf, &Option<Revision>)| {
+            known.is_none() || revision(&parked.join(path)).ok() != **known
+        };
+        for path in Vec::from_iter(self.dirs.iter().filter(has_changed).map(|(path, _)| path.clone())) {
+            // Never through a link that has taken its place.
+            let dir = parked.join(&path);
+            (dir.canonicalize().ok()? == dir).then_some(())?;
+            for entry in fs::read_dir(&dir).ok()? {
+                let inner = path.join(entry.ok()?.file_name());
+                if !self.files.contains_key(&inner) && !self.dirs.contains_key(&inner) {
+                    remove(&parked.join(inner)).ok()?;
+                }
             }
-        });
-        (walked.is_ok() && unchanged == self.files.len()).then_some(self)
+            self.dirs.insert(path, Some(revision(&dir).ok()?));
+        }
+        Some(self)
     }
 }
 
@@ -127,4 +147,34 @@ fn a_directory_that_cannot_be_written_is_removed() {
     }
     remove(&top).unwrap();
     assert!(!top.exists());
+}
+
+#[test]
+fn what_a_run_adds_is_removed_and_any_other_change_ends_the_tree() {
+    let scratch = TempDir::new().unwrap();
+    let parent = scratch.path().canonicalize().unwrap();
+    let (checkout, work) = (parent.join("checkout"), parent.join("work"));
+    fs::create_dir_all(checkout.join("a/b")).unwrap();
+    fs::write(checkout.join("a/b/file"), "text").unwrap();
+    let after = |tree: Tree, run: fn(&Path) -> io::Result<()>| {
+        tree.move_to(&work).and_then(|()| run(&work)).unwrap();
+        tree.restored_from(&work)
+    };
+    let fresh = || after(Tree::copy_of(&checkout, &parent).unwrap(), |_| Ok(())).unwrap();
+    let tree = after(fresh(), |dir| {
+        fs::create_dir_all(dir.join("a/b/new/inner")).and(fs::write(dir.join("new"), ""))
+    })
+    .unwrap();
+    assert_eq!(
+        content_digest(&tree.parked(), |_| false).unwrap(),
+        content_digest(&checkout, |_| false).unwrap()
+    );
+    assert!(!tree.parked().join("a/b/new").exists());
+    assert!(after(fresh(), |dir| fs::write(dir.join("a/b/file"), "edited")).is_none());
+    assert!(after(fresh(), |dir| fs::remove_dir_all(dir.join("a"))).is_none());
+    assert!(
+        after(fresh(), |dir| fs::rename(dir.join("a"), dir.join("moved"))
+            .and(symlink("moved", dir.join("a"))))
+        .is_none()
+    );
 }
