@@ -41,14 +41,12 @@ impl CacheEntry {
 
     /// To be held while it is filled. A large provider takes seconds and most of a gigabyte to give its schemas, so
     /// the runs of one process must not all ask at once.
-    pub async fn take_turn(&self) -> OwnedMutexGuard<()> {
-        static TURNS: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
-        let turn = {
-            let mut all = trueform_os::locked(&TURNS);
-            all.retain(|_, turn| Arc::strong_count(turn) > 1);
-            all.entry(self.key.clone()).or_default().clone()
-        };
-        turn.lock_owned().await
+    ///
+    /// Its holder sets it if the provider allows no entry. From then on nobody waits, and this is `None`.
+    pub async fn take_turn(&self) -> Option<OwnedMutexGuard<bool>> {
+        static TURNS: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<bool>>>> = Mutex::new(BTreeMap::new());
+        let turn = trueform_os::locked(&TURNS).entry(self.key.clone()).or_default().clone();
+        Some(turn.lock_owned().await).filter(|is_in_vain| !**is_in_vain)
     }
 
     pub fn read(&self) -> Option<(Protocol, Replies)> {

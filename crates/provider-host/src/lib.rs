@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::OptionFuture;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, OnceCell, oneshot};
 use tokio::task::JoinHandle;
 use trueform_provider::{Catalog, Factory, Provider, ProviderDiagnostic};
 use trueform_provider_protocol::{self as wire, Method, decode};
@@ -140,14 +140,22 @@ impl Plugin {
             return Ok(schemas);
         }
         let process = self.process().await?;
-        // On the runtime's thread, so that no run waits for its turn behind one whose walk is blocked.
-        let (schemas, process) = process::on_runtime(async move {
-            let _turn = OptionFuture::from(entry.as_ref().map(CacheEntry::take_turn)).await;
+        let load = async move {
+            let turn = OptionFuture::from(entry.as_ref().map(CacheEntry::take_turn)).await.flatten();
             let schemas = match entry.as_ref().and_then(cached) {
                 Some(schemas) => schemas,
                 None => fetch_and_cache(&process, entry).await?,
             };
+            turn.into_iter().for_each(|mut it| *it = !schemas.capabilities.get_provider_schema_optional);
             Ok((schemas, process))
+        };
+        // On the runtime's thread, so that no run waits for its turn behind one whose walk is blocked.
+        let (_wanted, abandoned) = oneshot::channel::<()>();
+        let (schemas, process) = process::on_runtime(async move {
+            tokio::select! {
+                _ = abandoned => Err(ProviderDiagnostic::error("Interrupted", "")),
+                loaded = load => loaded,
+            }
         })
         .await?;
         *self.spare.lock().await = Some(process);

@@ -45,10 +45,13 @@ fn a_dependent_waits_for_its_upstream_is_woken_by_its_outputs_and_is_destroyed_f
     site.reaches("app", "True", "Applied");
     assert!(site.secret_key("app", "shown").starts_with('3'));
 
+    // Kubernetes would collect it at once in a foreground deletion.
+    site.kubectl("get secret net --output=yaml").exits(0).never_says("ownerReferences");
     site.kubectl("delete rootmodule net --wait=false").exits(0);
     site.reaches("net", "Unknown", "DependentsRemain");
     site.kubectl("delete rootmodule app --timeout=4m").exits(0);
     site.until("its deletion", || !site.exists("net"));
+    site.kubectl("get secrets net app").exits(1).says("\"net\" not found").says("\"app\" not found");
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
+use super::objects;
 use super::site::{Site, chart, condition, from_secret};
+use crate::backends::cloud::Cloud;
 use crate::support::{Ended, Namespace, tool};
 
 #[test]
@@ -177,4 +179,20 @@ fn the_chart_has_the_definition_and_no_right_beyond_its_namespaces() {
         .exits(1)
         .says("no value")
         .never_says("hidden");
+}
+
+#[test]
+fn nothing_is_applied_while_the_status_cannot_be_written() {
+    let (site, cloud) = (Site::without_replicas(), Cloud::start());
+    let set_verb = |verb: &str| {
+        let patch = format!(r#"[{{"op": "replace", "path": "/rules/1/verbs/0", "value": "{verb}"}}]"#);
+        site.kubectl(&format!("patch role trueform --type=json --patch '{patch}'")).exits(0);
+    };
+    set_verb("get");
+    site.start("");
+    site.declare("shop", &objects(&cloud, &["a"]), json!({ "mode": "Auto" }));
+    site.until("the refusal", || site.logs().contains("no apply was begun"));
+    assert_eq!(cloud.contents().changes, 0);
+    set_verb("patch");
+    site.reaches("shop", "True", "Applied");
 }

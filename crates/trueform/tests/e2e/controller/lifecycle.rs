@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::site::{Site, condition, from_secret, plan_id};
-use super::{live, objects, paint};
+use super::{chain, live, objects, paint};
 use crate::backends::cloud::Cloud;
 use crate::support::Engine::OpenTofu;
 use crate::support::{Ended, tool};
@@ -177,4 +177,19 @@ fn a_policy_that_is_set_during_an_apply_holds_for_a_deletion_during_it() {
     cloud.contents().holds_answers = false;
     site.until("its deletion", || !site.exists("shop"));
     assert_eq!((live(&cloud).len(), cloud.contents().changes), (0, 2));
+}
+
+#[test]
+fn a_destroy_that_is_called_off_starts_nothing_more() {
+    let (site, cloud) = (Site::new(), Cloud::start());
+    site.declare("shop", &chain(&cloud), json!({ "mode": "Auto", "deletionPolicy": "Destroy" }));
+    site.reaches("shop", "True", "Applied");
+    cloud.contents().holds_answers = true;
+    site.kubectl("delete rootmodule shop --wait=false").exits(0);
+    site.until("the first delete", || cloud.contents().held == 1);
+    site.edit("shop", json!({ "deletionPolicy": "Orphan" }));
+    site.until("the replica to notice", || site.logs().contains("called off"));
+    cloud.contents().holds_answers = false;
+    site.until("its deletion", || !site.exists("shop"));
+    assert_eq!(live(&cloud), ["a blue"]);
 }

@@ -42,6 +42,11 @@ fn objects(cloud: &Cloud, names: &[&str]) -> String {
     )
 }
 
+/// `b` is made after `a`.
+fn chain(cloud: &Cloud) -> String {
+    objects(cloud, &["a", "b"]).replace("\"b\" {\n", "\"b\" {\ndepends_on = [restapi_object.a]\n")
+}
+
 /// The name and the colour of each object, sorted.
 fn live(cloud: &Cloud) -> Vec<String> {
     let text = |it: &serde_json::Value| {

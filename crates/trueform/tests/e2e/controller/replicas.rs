@@ -8,18 +8,13 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::site::{Site, condition, plan_id};
-use super::{live, objects};
+use super::{chain, live, objects};
 use crate::backends::cloud::Cloud;
 use crate::support::Engine::Trueform;
 use crate::support::Project;
 use crate::support::mock::Server;
 
 const RESOURCES: usize = 100;
-
-/// `b` is made after `a`.
-fn chain(cloud: &Cloud) -> String {
-    objects(cloud, &["a", "b"]).replace("\"b\" {\n", "\"b\" {\ndepends_on = [restapi_object.a]\n")
-}
 
 /// From the replicas' logs. A run that was killed has no line.
 fn assert_no_runs_overlap(logs: &str) {

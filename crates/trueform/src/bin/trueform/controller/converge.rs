@@ -295,8 +295,13 @@ impl<'c> Converging<'c> {
         let Some(outputs) = self.outputs.take().filter(|_| !self.module.is_deleted()) else { return Ok(()) };
         let digest = outputs.digest();
         if let Some(secret) = self.module.spec.outputs_secret.as_ref().filter(|_| digest.is_some()) {
-            let written =
-                block_on(self.run.namespace.write_secret(self.module, &secret.name, outputs.into_data()));
+            // A foreground deletion would collect it while the destroys of its dependents still need it.
+            let written = block_on(self.run.namespace.write_secret(
+                self.module,
+                &secret.name,
+                outputs.into_data(),
+                false,
+            ));
             written.map_err(|cause| {
                 unrecorded(&format!("The outputs cannot be written to the Secret {}", secret.name), cause)
             })?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use trueform_os::files::{Limit, create_private_dir, if_found};
+use trueform_os::files::{Limit, create_private_dir, if_found, symlink};
 use trueform_os::locked;
 
 use super::repositories::Checkout;
@@ -15,9 +15,12 @@ use super::tree::{Tree, content_digest, remove};
 
 const DATA_DIR: &str = ".terraform";
 const LOCK_FILE: &str = ".terraform.lock.hcl";
+const JOURNALS: &str = ".trueform";
 const RESCUED_STATE: &str = "errored.tfstate";
 /// What a run leaves in the root module's directory for the next.
-const KEPT: [&str; 4] = [DATA_DIR, LOCK_FILE, ".trueform", RESCUED_STATE];
+const KEPT: [&str; 4] = [DATA_DIR, LOCK_FILE, JOURNALS, RESCUED_STATE];
+/// A link to that directory, for as long as they are there.
+const IN_USE: &str = "in-use";
 
 pub struct Directories {
     dir: PathBuf,
@@ -76,6 +79,14 @@ impl Directories {
 impl Directory {
     pub fn prepare(&self) -> io::Result<()> {
         [self.home(), self.path.join("kept")].iter().try_for_each(|dir| create_private_dir(dir))?;
+        // A replica that was killed has not put these back.
+        for name in [JOURNALS, RESCUED_STATE] {
+            let kept = self.path.join("kept").join(name);
+            if !kept.exists() {
+                move_if_there(&self.file(IN_USE).join(name), &kept)?;
+            }
+        }
+        remove(&self.file(IN_USE))?;
         remove(&self.source())
     }
 
@@ -131,6 +142,7 @@ impl Layout<'_> {
             [DATA_DIR, LOCK_FILE].iter().try_for_each(|name| remove(&kept.join(name)))?;
             if_found(fs::copy(self.root.join(LOCK_FILE), kept.join(LOCK_FILE)))?;
         }
+        symlink(&self.root, self.directory.file(IN_USE))?;
         self.swap()?;
         self.has_kept_files = true;
         Ok(())
@@ -148,6 +160,13 @@ impl Layout<'_> {
         })
     }
 
+    /// `text`, with the place that a rescued state has after the run.
+    pub fn with_kept_paths(&self, text: &str) -> String {
+        let [now, later] = [&self.root, &self.directory.path.join("kept")]
+            .map(|dir| dir.join(RESCUED_STATE).display().to_string());
+        text.replace(&now, &later)
+    }
+
     /// Once the backend is known to have all that there is.
     pub fn remove_rescued_state(&self) {
         let _ = fs::remove_file(self.root.join(RESCUED_STATE));
@@ -163,12 +182,31 @@ impl Layout<'_> {
 
 impl Drop for Layout<'_> {
     fn drop(&mut self) {
-        if self.has_kept_files && self.swap().is_err() {
+        if self.has_kept_files && self.swap().and_then(|()| remove(&self.directory.file(IN_USE))).is_err() {
             *locked(&self.directory.installed) = None;
         }
         match self.lent.take() {
             Some((checkout, tree)) => checkout.take_back(tree, &self.directory.source()),
             None => drop(remove(&self.directory.source())),
         }
+    }
+}
+
+#[test]
+fn the_journal_outlives_a_run_however_that_ends() {
+    let dir = tempfile::tempdir().unwrap();
+    let directory = Directories::new(dir.path().to_owned()).of("infra", "shop");
+    let start = || {
+        directory.prepare().unwrap();
+        let mut layout = directory.with_files(&ConfigMap::default()).unwrap();
+        layout.add_kept_files(true).unwrap();
+        layout
+    };
+    let killed = start();
+    [DATA_DIR, JOURNALS].iter().for_each(|name| fs::create_dir(killed.root.join(name)).unwrap());
+    std::mem::forget(killed);
+    for _ in 0..2 {
+        let layout = start();
+        assert!(layout.root.join(JOURNALS).exists() && !layout.root.join(DATA_DIR).exists());
     }
 }

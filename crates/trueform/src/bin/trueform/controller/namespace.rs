@@ -21,6 +21,7 @@ use super::schedule::View;
 
 /// Every Secret of the `kubernetes` backend has it. They change with each apply, and are not watched.
 pub const STATE_LABEL: &str = "tfstateSecretSuffix";
+const OWNER_LABEL: &str = "trueform.dev/root-module";
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 const LONGEST_NOTE: usize = 1024;
 
@@ -61,6 +62,11 @@ pub fn unless_beaten<T>(answer: Result<T>) -> Result<Option<T>> {
 /// For a delete that must not meet a successor of the same name.
 pub fn only(uid: Option<String>, resource_version: Option<String>) -> DeleteParams {
     DeleteParams::default().preconditions(Preconditions { uid, resource_version })
+}
+
+/// By its name, since a resource that is made again goes on where it left off.
+fn belongs_to(secret: &Secret, module: &RootModule) -> bool {
+    secret.labels().get(OWNER_LABEL) == Some(&module.suffix())
 }
 
 impl Namespace {
@@ -168,48 +174,42 @@ impl Namespace {
         answer(self.api().get_opt(name)).await
     }
 
-    /// Refuses a Secret that is another's, so that no spec can overwrite one.
-    async fn owned_secret(&self, module: &RootModule, name: &str) -> Result<Option<Secret>> {
-        // By its name, since a resource that is made again takes over where it left off.
-        let is_owned = |secret: &Secret| {
-            secret
-                .owner_references()
-                .iter()
-                .any(|it| it.kind == RootModule::kind(&()) && it.name == module.name())
-        };
-        match self.secret(name).await? {
-            Some(secret) if !is_owned(&secret) => {
-                Err("it exists, and does not belong to this resource".into())
-            }
-            found => Ok(found),
-        }
-    }
-
-    /// Writes nothing if it is as it should be.
+    /// Writes nothing if it is as it should be, and refuses a Secret that is another's. With `is_collected`, Kubernetes
+    /// deletes it with the resource.
     pub async fn write_secret(
         &self,
         module: &RootModule,
         name: &str,
         data: BTreeMap<String, ByteString>,
+        is_collected: bool,
     ) -> Result<()> {
-        let found = self.owned_secret(module, name).await?;
+        let found = self.secret(name).await?;
         let new = || Secret {
             metadata: ObjectMeta { name: Some(name.to_owned()), ..Default::default() },
             ..Default::default()
         };
         let mut wanted =
             Secret { data: Some(data).filter(|it| !it.is_empty()), ..found.clone().unwrap_or_else(new) };
-        wanted.metadata.owner_references = Some(module.controller_owner_ref(&()).into_iter().collect());
+        wanted.labels_mut().insert(OWNER_LABEL.to_owned(), module.suffix());
+        if is_collected {
+            wanted.metadata.owner_references = Some(module.controller_owner_ref(&()).into_iter().collect());
+        }
         let (api, options) = (self.api::<Secret>(), PostParams::default());
         match found {
             None => answer(api.create(&options, &wanted)).await.map(drop),
+            Some(found) if !belongs_to(&found, module) => {
+                Err("it exists, and does not belong to this resource".into())
+            }
             Some(found) if found == wanted => Ok(()),
             Some(_) => answer(api.replace(name, &options, &wanted)).await.map(drop),
         }
     }
 
+    /// Unless it is another's.
     pub async fn delete_secret(&self, module: &RootModule, name: &str) -> Result<()> {
-        let Some(secret) = self.owned_secret(module, name).await? else { return Ok(()) };
+        let Some(secret) = self.secret(name).await?.filter(|it| belongs_to(it, module)) else {
+            return Ok(());
+        };
         answer(self.api::<Secret>().delete(name, &only(secret.uid(), None))).await.map(drop)
     }
 

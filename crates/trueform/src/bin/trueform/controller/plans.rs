@@ -68,7 +68,7 @@ impl Plans<'_> {
         let id = format!("p{:.11}", uuid::Uuid::new_v4().simple().to_string());
         let data = [("id", id.clone().into_bytes()), ("installed", installed.into()), ("plan", packed)];
         let data = BTreeMap::from(data.map(|(key, bytes)| (key.to_owned(), ByteString(bytes))));
-        block_on(self.namespace.write_secret(self.module, &self.secret_name(), data))?;
+        block_on(self.namespace.write_secret(self.module, &self.secret_name(), data, true))?;
         Ok(id)
     }
 

@@ -1,15 +1,16 @@
 //! What a replica does about one resource: it waits until that is due, takes its Lease, and watches over its run.
 
+use std::collections::HashMap;
 use std::future::pending;
 use std::ops::ControlFlow;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::time::sleep;
 use trueform::Cancel;
-use trueform_os::Result;
 use trueform_os::runtime::unblock;
+use trueform_os::{Result, locked};
 
 use super::finding::{Finding, Reason};
 use super::namespace::{Namespace, Referenced, unless_beaten};
@@ -17,11 +18,15 @@ use super::replica::Replica;
 use super::report::{Cause, Ended, report};
 use super::resource::RootModule;
 use super::run::Run;
-use super::schedule::{Due, View};
+use super::schedule::{Due, View, back_off};
 use super::workers::Worker;
 
 /// For another replica to end its run, or a watch to catch up.
 const SHORTLY: Duration = Duration::from_secs(2);
+/// A look at a resource that is not due asks nothing of the server. So a change whose event was missed waits no longer.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const LONGEST_AFTER_ERROR: Duration = Duration::from_secs(120);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How old a periodic run's news of its repository may be. So many root modules in one repository ask it once.
 const REPOSITORY_AGE: Duration = Duration::from_secs(30);
 /// How long providers that were asked to stop are waited for.
@@ -30,11 +35,28 @@ const STOP_LIMIT: Duration = Duration::from_secs(30);
 pub struct Reconciler {
     pub replica: Arc<Replica>,
     pub namespace: Arc<Namespace>,
+    /// How many looks in a row have failed, by name. Those are the failures that no status could be given.
+    pub errors: Mutex<HashMap<String, u32>>,
 }
 
 impl Reconciler {
     /// Returns how long it is until the resource needs another look.
-    pub async fn reconcile(&self, name: &str) -> Result<Duration> {
+    pub async fn reconcile(&self, name: &str) -> Duration {
+        let looked = self.look_at(name).await;
+        let mut errors = locked(&self.errors);
+        let earlier = errors.remove(name).unwrap_or_default();
+        match looked {
+            Ok(pause) => pause.min(LONGEST_PAUSE),
+            Err(error) => {
+                self.replica.note(&self.namespace.name, name, &format!("It is tried again: {error}."));
+                errors
+                    .extend(self.namespace.view(name).map(|_| (name.to_owned(), earlier.saturating_add(1))));
+                back_off(earlier).min(LONGEST_AFTER_ERROR)
+            }
+        }
+    }
+
+    async fn look_at(&self, name: &str) -> Result<Duration> {
         let queued = Instant::now();
         let mut worker = tokio::select! {
             biased;
@@ -172,11 +194,29 @@ impl Reconciler {
             cancel.force();
             pending().await
         };
+        let module = run.view.module.clone();
+        let call_off_destroy = async {
+            let is_wanted =
+                |now: &RootModule| now.metadata.uid == module.metadata.uid && now.wants_finalizer();
+            while module.is_deleted() && !cancel.is_cancelled() {
+                sleep(POLL_INTERVAL).await;
+                // The watch may have yet to see the policy that this run has read.
+                let is_older = |now: &RootModule| now.generation() < module.generation();
+                if self
+                    .namespace
+                    .view(module.name())
+                    .is_none_or(|now| !is_wanted(&now.module) && !is_older(&now.module))
+                {
+                    cancel.drain();
+                    self.replica.note(&self.namespace.name, module.name(), "Its destroy is called off.");
+                }
+            }
+        };
         let perform = move || {
-            let finding = run.perform(&referenced);
+            let finding = run.perform(&referenced)?;
             Ok((run, finding))
         };
-        let (run, finding) = tokio::select! { ended = unblock(perform) => ended?, never = stop => never };
+        let (run, finding) = tokio::select! { ended = unblock(perform) => ended?, (never, ()) = async { tokio::join!(stop, call_off_destroy) } => never };
         Ok((run, finding, cause.get().copied()))
     }
 }

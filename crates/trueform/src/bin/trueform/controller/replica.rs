@@ -63,7 +63,9 @@ impl Replica {
         passed_env
             .unset(|name| !ALWAYS_PASSED.contains(&name) && !flags.pass_env.iter().any(|it| it == name));
         passed_env.set("XDG_CACHE_HOME", dir.join("cache"));
-        own_env.unset(|name| name.starts_with("KUBE_"));
+        // A pod reaches its API server without a proxy.
+        let is_proxy = |name: &str| kubeconfigs.is_empty() && name.to_uppercase().ends_with("_PROXY");
+        own_env.unset(|name| name.starts_with("KUBE_") || is_proxy(name));
         let checkouts = dir.join("checkouts");
         super::tree::remove(&checkouts)?;
         create_private_dir(&checkouts)?;

@@ -74,6 +74,9 @@ pub async fn report(run: Run, Ended { finding, cause, took }: Ended) -> Result<(
         && let Some(current) = namespace.module(module.name()).await?
         && current.metadata.uid == module.metadata.uid
     {
+        if let Some(secret) = &module.spec.outputs_secret {
+            namespace.delete_secret(&module, &secret.name).await?;
+        }
         namespace.set_finalizer(&current, false).await?;
     }
     Ok(())

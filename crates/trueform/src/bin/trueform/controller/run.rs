@@ -43,6 +43,8 @@ pub enum Stop {
     Found(Finding),
     /// There is nothing to tell, and it is to be tried again shortly.
     Later,
+    /// The status could not be written.
+    Unannounced(trueform_os::Error),
 }
 
 impl From<Finding> for Stop {
@@ -71,18 +73,19 @@ impl Run {
     }
 
     /// `None` to be tried again shortly.
-    pub fn perform(&self, referenced: &Referenced) -> Option<Finding> {
+    pub fn perform(&self, referenced: &Referenced) -> trueform_os::Result<Option<Finding>> {
         let finding = match self.attempt(referenced) {
             Ok(finding) | Err(Stop::Found(finding)) => finding,
-            Err(Stop::Later) => return None,
+            Err(Stop::Later) => return Ok(None),
+            Err(Stop::Unannounced(error)) => return Err(error.context("no apply was begun")),
         };
-        Some(match (&finding.reason, self.hold()) {
+        Ok(Some(match (&finding.reason, self.hold()) {
             // It may well need outputs that are not there yet.
             (Reason::InputUnavailable | Reason::PlanFailed, Some(hold)) => {
                 Finding::new(Reason::DependencyNotReady, format!("{hold} {}", finding.message))
             }
             _ => finding,
-        })
+        }))
     }
 
     /// Says in the status that changes begin. It fails if the spec is no longer the one that allowed them.
@@ -91,10 +94,7 @@ impl Run {
         finding.record(module, &mut status, |text| self.mask(text), Timestamp::now());
         // Whatever woke it, it stays due until a run has ended.
         status.next_run_time = Some(Timestamp::now());
-        block_on(self.namespace.write_status(module, &status, true)).map_err(|error| {
-            self.replica.note(&self.namespace.name, module.name(), &format!("No apply was begun: {error}."));
-            Stop::Later
-        })?;
+        block_on(self.namespace.write_status(module, &status, true)).map_err(Stop::Unannounced)?;
         self.status.replace(status);
         self.has_announced.set(true);
         Ok(())
@@ -138,13 +138,15 @@ impl Run {
         let path = module.spec.source.git.as_ref().map(|it| &it.path);
         let installed =
             self.install(&installing, &inputs, digest((revision, path, &inputs)), &directory, &mut layout)?;
-        let finding =
-            Converging::new(self, engine, &directory, installed, digest((&self.namespace.name, &inputs.env)))
-                .run()?;
-        if finding.is_ready() == Some(true) || finding.reason == Reason::Destroyed {
-            layout.remove_rescued_state();
+        let pool = digest((&self.namespace.name, &inputs.env));
+        let mut ended = Converging::new(self, engine, &directory, installed, pool).run();
+        if let Ok(finding) | Err(Stop::Found(finding)) = &mut ended {
+            finding.message = layout.with_kept_paths(&finding.message);
+            if finding.is_ready() == Some(true) || finding.reason == Reason::Destroyed {
+                layout.remove_rescued_state();
+            }
         }
-        Ok(finding)
+        ended
     }
 
     fn check_out<'d>(

@@ -34,6 +34,11 @@ pub enum Due {
     After(Duration),
 }
 
+/// The pause after a failure that follows `earlier` others.
+pub fn back_off(earlier: u32) -> Duration {
+    FIRST_RETRY.saturating_mul(2_u32.saturating_pow(earlier))
+}
+
 impl View {
     fn inputs(&self) -> String {
         let module = &self.module;
@@ -123,9 +128,7 @@ impl View {
             // It is still there only if its finalizer could not be removed.
             None if *reason == Reason::Destroyed => FIRST_RETRY,
             None => spec.interval,
-            Some(earlier) => FIRST_RETRY
-                .saturating_mul(2_u32.saturating_pow(earlier))
-                .min(spec.interval.max(LONGEST_RETRY)),
+            Some(earlier) => back_off(earlier).min(spec.interval.max(LONGEST_RETRY)),
         };
         status.next_run_time = now.checked_add(pause).ok().filter(|_| *reason != Reason::Suspended);
         let request = self.module.request().cloned();

@@ -6,14 +6,14 @@ use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-use trueform_os::files::{Revision, permissions, symlink};
+use trueform_os::files::{Revision, mode, permissions, symlink};
 
 /// Between runs it is in a directory of its own. A run has it under a path that is the same every time.
 pub struct Tree {
     parking: TempDir,
-    files: HashMap<PathBuf, Revision>,
-    /// The revision of a directory changes when something is added to it.
-    dirs: HashMap<PathBuf, Option<Revision>>,
+    files: HashMap<PathBuf, (Revision, u32)>,
+    /// Each has its mode too. The revision of a directory changes when something is added to it.
+    dirs: HashMap<PathBuf, (Revision, u32)>,
 }
 
 /// Visits all that is below `dir`, by its path from there. It enters a directory if `visit` says so.
@@ -31,8 +31,8 @@ fn walk(dir: &Path, visit: &mut impl FnMut(&Path, &fs::DirEntry) -> io::Result<b
     Ok(())
 }
 
-fn revision(path: &Path) -> io::Result<Revision> {
-    Ok(Revision::of(&path.symlink_metadata()?))
+fn revision(path: &Path) -> io::Result<(Revision, u32)> {
+    path.symlink_metadata().map(|it| (Revision::of(&it), mode(&it)))
 }
 
 /// Whatever it is, if it is there.
@@ -76,23 +76,19 @@ pub fn content_digest(dir: &Path, skips: impl Fn(&Path) -> bool) -> io::Result<S
 impl Tree {
     /// It is parked in `parent`.
     pub fn copy_of(checkout: &Path, parent: &Path) -> io::Result<Self> {
-        let mut tree = Self {
-            parking: TempDir::new_in(parent)?,
-            files: HashMap::new(),
-            dirs: [(PathBuf::new(), None)].into(),
-        };
+        let mut tree =
+            Self { parking: TempDir::new_in(parent)?, files: HashMap::new(), dirs: HashMap::new() };
         let dir = tree.parked();
         fs::create_dir(&dir)?;
         trueform_install::copy_module(checkout, &dir)?;
         // Some configurations ask git for the commit.
         symlink(checkout.join(".git"), dir.join(".git"))?;
         walk(&dir, &mut |path, entry| {
-            match entry.file_type()?.is_dir() {
-                true => drop(tree.dirs.insert(path.to_owned(), None)),
-                false => drop(tree.files.insert(path.to_owned(), revision(&entry.path())?)),
-            }
+            let known = if entry.file_type()?.is_dir() { &mut tree.dirs } else { &mut tree.files };
+            known.insert(path.to_owned(), revision(&entry.path())?);
             Ok(true)
         })?;
+        tree.dirs.insert(PathBuf::new(), revision(&dir)?);
         Ok(tree)
     }
 
@@ -112,10 +108,9 @@ impl Tree {
             .iter()
             .all(|(path, known)| revision(&parked.join(path)).is_ok_and(|it| it == *known))
             .then_some(())?;
-        let has_changed = |(path, known): &(&PathBuf, &Option<Revision>)| {
-            known.is_none() || revision(&parked.join(path)).ok() != **known
-        };
-        for path in Vec::from_iter(self.dirs.iter().filter(has_changed).map(|(path, _)| path.clone())) {
+        let changed =
+            self.dirs.iter().filter(|(path, known)| revision(&parked.join(path)).ok() != Some(**known));
+        for (path, (_, known_mode)) in Vec::from_iter(changed.map(|(path, known)| (path.clone(), *known))) {
             // Never through a link that has taken its place.
             let dir = parked.join(&path);
             (dir.canonicalize().ok()? == dir).then_some(())?;
@@ -125,7 +120,7 @@ impl Tree {
                     remove(&parked.join(inner)).ok()?;
                 }
             }
-            self.dirs.insert(path, Some(revision(&dir).ok()?));
+            self.dirs.insert(path, revision(&dir).ok().filter(|(_, mode)| *mode == known_mode)?);
         }
         Some(self)
     }
@@ -171,6 +166,8 @@ fn what_a_run_adds_is_removed_and_any_other_change_ends_the_tree() {
     );
     assert!(!tree.parked().join("a/b/new").exists());
     assert!(after(fresh(), |dir| fs::write(dir.join("a/b/file"), "edited")).is_none());
+    assert!(after(fresh(), |dir| fs::set_permissions(dir.join("a/b/file"), permissions(0o700))).is_none());
+    assert!(after(fresh(), |dir| fs::set_permissions(dir.join("a/b"), permissions(0o701))).is_none());
     assert!(after(fresh(), |dir| fs::remove_dir_all(dir.join("a"))).is_none());
     assert!(
         after(fresh(), |dir| fs::rename(dir.join("a"), dir.join("moved"))

@@ -1,8 +1,8 @@
 //! The watches of one namespace, and which resources each change wakes.
 
+use std::convert::Infallible;
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use kube::runtime::controller::Action;
@@ -17,10 +17,6 @@ use super::namespace::{Namespace, STATE_LABEL};
 use super::reconcile::Reconciler;
 use super::replica::{Replica, log};
 use super::resource::RootModule;
-
-/// A look at a resource that is not due asks nothing of the server. So a change whose event was missed waits no longer.
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-const AFTER_ERROR: Duration = Duration::from_secs(5);
 
 /// Each object that changes or goes, once `writer`'s store has the change.
 fn changes<K>(
@@ -66,9 +62,9 @@ pub fn serve(
     let (all, own) = (watcher::Config::default, namespace.clone());
     let modules = changes(namespace.api::<RootModule>(), all(), modules).map_ok(move |changed| {
         // Not only by `reconcile`, which may be busy with this resource for an hour.
-        if changed.has_finalizer() != changed.wants_finalizer() {
+        if changed.wants_finalizer() && !changed.has_finalizer() {
             let (namespace, changed) = (own.clone(), changed.clone());
-            tokio::spawn(async move { namespace.set_finalizer(&changed, changed.wants_finalizer()).await });
+            tokio::spawn(async move { namespace.set_finalizer(&changed, true).await });
         }
         let is_related = |it: &RootModule| {
             it.depends_on(changed.name()) || (it.is_deleted() && changed.depends_on(it.name()))
@@ -88,22 +84,18 @@ pub fn serve(
     let woken = stream::select(modules, stream::select(secrets, config_maps))
         .flat_map(|it| stream::iter(it.unwrap_or_default()));
 
-    let reconciler = Arc::new(Reconciler { replica: replica.clone(), namespace: namespace.clone() });
+    let reconciler = Arc::new(Reconciler {
+        replica: replica.clone(),
+        namespace: namespace.clone(),
+        errors: Default::default(),
+    });
     let reconcile = |module: Arc<RootModule>, reconciler: Arc<Reconciler>| async move {
-        reconciler.reconcile(module.name()).await.map(|pause| Action::requeue(pause.min(LONGEST_PAUSE)))
-    };
-    let failed = |module: Arc<RootModule>, error: &trueform_os::Error, reconciler: Arc<Reconciler>| {
-        reconciler.replica.note(
-            &reconciler.namespace.name,
-            module.name(),
-            &format!("It is tried again: {error}."),
-        );
-        Action::requeue(AFTER_ERROR)
+        Ok::<_, Infallible>(Action::requeue(reconciler.reconcile(module.name()).await))
     };
     let stopping = replica.clone();
     let controller = Controller::for_stream(stream::pending(), namespace.modules.clone())
         .reconcile_on(woken)
         .graceful_shutdown_on(async move { stopping.stopping().await })
-        .run(reconcile, failed, reconciler);
+        .run(reconcile, |_, never, _| match *never {}, reconciler);
     (namespace, controller.for_each(|_| async {}))
 }
