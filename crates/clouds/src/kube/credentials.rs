@@ -83,7 +83,7 @@ fn impersonation(user: &User) -> Vec<(String, String)> {
     headers
 }
 
-/// As under kubectl, a user sees its standard error and may answer it. A log does not get that, since it is not masked.
+/// As under kubectl, the user sees its standard error and may answer it.
 fn run(exec: &Exec, access: &Access, env: &Env) -> Result<Issued> {
     let is_interactive = exec.interactive_mode.as_deref() != Some("Never") && std::io::stdin().is_terminal();
     let mut spec = json!({ "interactive": is_interactive });
@@ -105,7 +105,7 @@ fn run(exec: &Exec, access: &Access, env: &Env) -> Result<Issued> {
         .args(exec.args.iter().flatten())
         .vars(exec.env.iter().flatten().map(|it| (&it.name, it.value.as_deref().unwrap_or_default())))
         .vars([("KUBERNETES_EXEC_INFO", request.to_string())])
-        .errors(if std::io::stderr().is_terminal() { Errors::Shown } else { Errors::Kept });
+        .errors(Errors::Shown);
     let program = if is_interactive { program.interactive() } else { program };
     let late = async {
         tokio::time::sleep(PROGRAM_LIMIT).await;

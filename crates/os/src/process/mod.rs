@@ -9,6 +9,7 @@ use std::os::fd::OwnedFd;
 pub use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::process::{Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -45,6 +46,13 @@ pub enum Errors {
     Shown,
     /// Into its standard output, in the order of writing.
     Merged,
+}
+
+static IS_UNATTENDED: AtomicBool = AtomicBool::new(false);
+
+/// From now on, [`Errors::Shown`] are only kept. It is for a server, whose standard error is a log that others read.
+pub fn show_no_errors() {
+    IS_UNATTENDED.store(true, Ordering::Relaxed);
 }
 
 impl Program {
@@ -144,7 +152,8 @@ impl Program {
                 }
             };
             let copy_out = copy(Some(stdout), &mut out, false, &on_line);
-            let copy_errors = copy(stderr, &mut errors, self.errors == Errors::Shown, &on_line);
+            let is_shown = self.errors == Errors::Shown && !IS_UNATTENDED.load(Ordering::Relaxed);
+            let copy_errors = copy(stderr, &mut errors, is_shown, &on_line);
             let streams = async { tokio::join!(feed, copy_out, copy_errors) };
             let ended = async {
                 tokio::select! {

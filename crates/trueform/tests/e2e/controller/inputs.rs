@@ -196,3 +196,21 @@ fn nothing_is_applied_while_the_status_cannot_be_written() {
     set_verb("patch");
     site.reaches("shop", "True", "Applied");
 }
+
+#[test]
+fn what_a_credential_program_prints_stays_out_of_the_log() {
+    let site = Site::new();
+    let config = json!({
+        "current-context": "c",
+        "contexts": [{ "name": "c", "context": { "cluster": "c", "user": "u" } }],
+        "clusters": [{ "name": "c", "cluster": { "server": "http://127.0.0.1:1" } }],
+        "users": [{ "name": "u", "user": { "exec": { "command": "sh", "args": ["-c", "echo refused $KEY >&2; exit 1"] } } }],
+    });
+    let main = "terraform {\nbackend \"kubernetes\" {\nsecret_suffix = \"s\"\nconfig_path = \"config\"\n}\n}";
+    site.files("shop", json!({ "main.tf": main, "config": config.to_string() }));
+    site.secret("login", json!({ "KEY": "a-secret-key" }));
+    site.create("shop", json!({ "envFrom": [{ "secretRef": { "name": "login" } }] }));
+    let module = site.reaches("shop", "Unknown", "InitFailed");
+    assert!(condition(&module, "Ready")[2].contains("refused (sensitive value)"), "{module:#}");
+    assert!(!site.public_text().contains("a-secret-key"));
+}

@@ -56,6 +56,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), String> {
             .map_err(|error| format!("{error}."));
     }
     check(&flags)?;
+    trueform_os::process::show_no_errors();
     let env = Env::inherited(std::env::current_dir().map_err(|error| format!("{error}."))?);
     let kubeconfigs =
         Vec::from_iter(trueform_clouds::kube::kubectl_paths(&env).into_iter().filter(|it| it.exists()));
