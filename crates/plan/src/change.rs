@@ -225,6 +225,11 @@ impl Action {
 }
 
 impl Change {
+    /// Whether it is of a managed object that the state had before the plan.
+    pub fn is_recorded(&self) -> bool {
+        self.address.instance.is_managed() && !self.before.is_null() && self.import_id.is_none()
+    }
+
     /// A change that does nothing, to an object of which nothing is known.
     pub fn new(address: ObjectAddress, provider: Arc<ProviderAddress>) -> Self {
         Self {

@@ -184,9 +184,9 @@ impl Plan {
 
     /// The recorded objects that it takes the state's word for.
     pub fn unread(&self) -> impl Iterator<Item = &Change> {
-        let recorded =
-            |it: &&Change| it.address.instance.is_managed() && !it.before.is_null() && it.import_id.is_none();
-        self.changes.iter().filter(move |it| self.skips(it) && recorded(it) && it.hold != Some(Hold::Hole))
+        self.changes
+            .iter()
+            .filter(move |it| self.skips(it) && it.is_recorded() && it.hold != Some(Hold::Hole))
     }
 
     /// The other objects, whether or not their read worked.

@@ -31,9 +31,7 @@ impl SavedPlan {
     pub fn state_version(&self) -> StateVersion {
         let plan = &self.saved.plan;
         // `prior` would not tell: it has what was read or is to be imported, and lacks what is gone.
-        let is_record =
-            |it: &Change| it.address.instance.is_managed() && !it.before.is_null() && it.import_id.is_none();
-        let has_records = plan.changes.iter().chain(&plan.drift).any(is_record)
+        let has_records = plan.changes.iter().chain(&plan.drift).any(Change::is_recorded)
             || plan.outputs.iter().any(|it| !it.before.is_null());
         StateVersion {
             location: self.saved.state_location.clone().unwrap_or_default(),

@@ -19,7 +19,9 @@ const JOURNALS: &str = ".trueform";
 const RESCUED_STATE: &str = "errored.tfstate";
 /// What a run leaves in the root module's directory for the next.
 const KEPT: [&str; 4] = [DATA_DIR, LOCK_FILE, JOURNALS, RESCUED_STATE];
-/// A link to that directory, for as long as they are there.
+/// Where they are between runs.
+const KEPT_DIR: &str = "kept";
+/// A link to the root module's directory, for as long as they are there.
 const IN_USE: &str = "in-use";
 
 pub struct Directories {
@@ -68,7 +70,8 @@ impl Directories {
             let key = (namespace.to_owned(), entry.file_name().to_string_lossy().into_owned());
             let mut all = locked(&self.all);
             let is_idle = all.get(&key).is_none_or(|it| Arc::strong_count(it) == 1);
-            if !names.contains(&key.1) && is_idle && !entry.path().join("kept").join(RESCUED_STATE).exists() {
+            if !names.contains(&key.1) && is_idle && !entry.path().join(KEPT_DIR).join(RESCUED_STATE).exists()
+            {
                 all.remove(&key);
                 let _ = remove(&entry.path());
             }
@@ -78,10 +81,10 @@ impl Directories {
 
 impl Directory {
     pub fn prepare(&self) -> io::Result<()> {
-        [self.home(), self.path.join("kept")].iter().try_for_each(|dir| create_private_dir(dir))?;
+        [self.home(), self.kept()].iter().try_for_each(|dir| create_private_dir(dir))?;
         // A replica that was killed has not put these back.
         for name in [JOURNALS, RESCUED_STATE] {
-            let kept = self.path.join("kept").join(name);
+            let kept = self.kept().join(name);
             if !kept.exists() {
                 move_if_there(&self.file(IN_USE).join(name), &kept)?;
             }
@@ -96,6 +99,10 @@ impl Directory {
 
     pub fn file(&self, name: &str) -> PathBuf {
         self.path.join(name)
+    }
+
+    fn kept(&self) -> PathBuf {
+        self.path.join(KEPT_DIR)
     }
 
     fn source(&self) -> PathBuf {
@@ -137,7 +144,7 @@ fn move_if_there(from: &Path, to: &Path) -> io::Result<()> {
 impl Layout<'_> {
     /// Brings in what earlier runs have left. With `is_fresh`, nothing that `init` has made.
     pub fn add_kept_files(&mut self, is_fresh: bool) -> io::Result<()> {
-        let kept = self.directory.path.join("kept");
+        let kept = self.directory.kept();
         if is_fresh {
             [DATA_DIR, LOCK_FILE].iter().try_for_each(|name| remove(&kept.join(name)))?;
             if_found(fs::copy(self.root.join(LOCK_FILE), kept.join(LOCK_FILE)))?;
@@ -153,7 +160,7 @@ impl Layout<'_> {
         let aside = self.directory.path.join("aside");
         remove(&aside)?;
         KEPT.iter().try_for_each(|name| {
-            let (here, kept) = (self.root.join(name), self.directory.path.join("kept").join(name));
+            let (here, kept) = (self.root.join(name), self.directory.kept().join(name));
             move_if_there(&here, &aside)?;
             move_if_there(&kept, &here)?;
             move_if_there(&aside, &kept)
@@ -162,8 +169,8 @@ impl Layout<'_> {
 
     /// `text`, with the place that a rescued state has after the run.
     pub fn with_kept_paths(&self, text: &str) -> String {
-        let [now, later] = [&self.root, &self.directory.path.join("kept")]
-            .map(|dir| dir.join(RESCUED_STATE).display().to_string());
+        let [now, later] =
+            [&self.root, &self.directory.kept()].map(|dir| dir.join(RESCUED_STATE).display().to_string());
         text.replace(&now, &later)
     }
 

@@ -82,10 +82,6 @@ impl Inputs {
         })
     }
 
-    pub fn has_backend_config(&self) -> bool {
-        !self.backend_config.is_empty()
-    }
-
     /// All but the environment.
     pub fn give_to(&self, engine: Engine) -> Engine {
         let engine = self.variables.iter().fold(

@@ -21,7 +21,7 @@ use super::inputs::Inputs;
 use super::namespace::{Namespace, Referenced};
 use super::replica::Replica;
 use super::repositories::{Login, Wanted};
-use super::resource::{GitSource, Status, digest};
+use super::resource::{GitSource, Spec, Status, digest};
 use super::schedule::View;
 
 pub struct Run {
@@ -59,6 +59,23 @@ fn unavailable(source: impl Display, cause: impl Display) -> Finding {
 
 fn disk_failed(error: std::io::Error) -> Finding {
     unavailable("The controller's work directory", error)
+}
+
+/// `backend` is the type of the root module's block.
+fn check_backend(backend: Option<&str>, spec: &Spec) -> Result<(), Finding> {
+    let refusal = match backend {
+        Some("local") => {
+            "The local backend would keep the state on a disk that goes with the replica. Remove the backend block, or name another."
+        }
+        None if !spec.backend_config.is_empty() => {
+            "spec.backendConfig needs a backend block. Add one, or remove it."
+        }
+        None if spec.workspace.bytes().any(|it| it == b'_' || it.is_ascii_uppercase()) => {
+            "Without a backend block, spec.workspace is part of a Secret's name. Use small letters, digits and dashes."
+        }
+        _ => return Ok(()),
+    };
+    Err(Finding::new(Reason::InvalidSpec, refusal))
 }
 
 impl Run {
@@ -137,7 +154,7 @@ impl Run {
         let installing = engine.clone().env(login.chain(env.vars));
         let path = module.spec.source.git.as_ref().map(|it| &it.path);
         let installed =
-            self.install(&installing, &inputs, digest((revision, path, &inputs)), &directory, &mut layout)?;
+            self.install(&installing, digest((revision, path, &inputs)), &directory, &mut layout)?;
         let pool = digest((&self.namespace.name, &inputs.env));
         let mut ended = Converging::new(self, engine, &directory, installed, pool).run();
         if let Ok(finding) | Err(Stop::Found(finding)) = &mut ended {
@@ -174,7 +191,6 @@ impl Run {
     fn install(
         &self,
         engine: &Engine,
-        inputs: &Inputs,
         digest: String,
         directory: &Directory,
         layout: &mut Layout,
@@ -192,28 +208,7 @@ impl Run {
         let init = || {
             let failed = |error| Finding::of_error(Reason::InitFailed, &error);
             let backend = engine.backend_type().map_err(failed)?;
-            let refusal = match backend.as_deref() {
-                Some("local") => {
-                    "The local backend would keep the state on a disk that goes with the replica. Remove the backend block, or name another."
-                }
-                None if inputs.has_backend_config() => {
-                    "spec.backendConfig needs a backend block. Add one, or remove it."
-                }
-                None if !self
-                    .view
-                    .module
-                    .spec
-                    .workspace
-                    .bytes()
-                    .all(|it| it != b'_' && !it.is_ascii_uppercase()) =>
-                {
-                    "Without a backend block, spec.workspace is part of a Secret's name. Use small letters, digits and dashes."
-                }
-                _ => "",
-            };
-            if !refusal.is_empty() {
-                return Err(Finding::new(Reason::InvalidSpec, refusal));
-            }
+            check_backend(backend.as_deref(), &self.view.module.spec)?;
             engine.init().map_err(failed)?;
             Ok(Installed {
                 inputs: digest,
